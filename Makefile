@@ -1,0 +1,59 @@
+# `make` builds and installs nothing else. README.md lists the targets.
+
+VERSION := 0.1.0
+BUILD ?= build
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+
+COMMON_FLAGS = -std=c11 -Wall -Wextra $(if $(WERROR),-Werror) -D_GNU_SOURCE \
+	-DLIBOMPD_VERSION='"$(VERSION)"' -Iinclude -Ilibompd
+SHARED = $(CC) $(CFLAGS) -shared -Wl,-z,defs,-Bsymbolic-functions,-soname,$(@F) $(LDFLAGS) -o $@
+
+sources = $(wildcard $(1:%=libompd/%/*.c))
+objects = $(patsubst libompd/%.c,$(BUILD)/obj/%.o,$(1))
+
+LIBRARY_SOURCES := $(call sources,target libomp libgomp api)
+REPORT_SOURCES := $(call sources,report)
+INSPECT_SOURCES := $(call sources,inspect)
+AGENT_SOURCES := $(call sources,agent) \
+	$(addprefix libompd/target/,code.c target.c cpu_x86_64.c cpu_aarch64.c)
+REPORT_LIBS := -ljson-c -lcapstone -liberty -ldl
+INSPECT_LIBS := -ldw -lelf -larchive -pthread
+
+LIBRARY := $(BUILD)/lib/libompd.so
+REPORT := $(BUILD)/lib/libompd-report.so
+AGENT := $(BUILD)/lib/libompd-agent.so
+INSPECT := $(BUILD)/bin/ompd-inspect
+
+.PHONY: all clean
+all: $(LIBRARY) $(AGENT) $(REPORT) $(INSPECT)
+
+$(BUILD)/obj/%.o: libompd/%.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(COMMON_FLAGS) $(CPPFLAGS) $(CFLAGS) $(PART_FLAGS) -fPIC -fno-semantic-interposition -MMD -MP -c -o $@ $<
+
+# Debuggers are given the agent's frame pointers.
+$(BUILD)/obj/agent/%.o: PART_FLAGS = -fvisibility=hidden -fno-omit-frame-pointer
+
+$(LIBRARY): $(call objects,$(LIBRARY_SOURCES)) libompd/api/exports.map
+	@mkdir -p $(@D)
+	$(SHARED) -Wl,--version-script=$(filter %.map,$^) $(filter %.o,$^)
+
+$(AGENT): $(call objects,$(AGENT_SOURCES)) libompd/agent/exports.map
+	@mkdir -p $(@D)
+	$(SHARED) -Wl,--version-script=$(filter %.map,$^),-z,nodelete $(filter %.o,$^) -Wl,--as-needed -ldl -pthread
+
+$(REPORT): $(call objects,$(REPORT_SOURCES)) libompd/report/exports.map
+	@mkdir -p $(@D)
+	$(SHARED) -Wl,--version-script=$(filter %.map,$^) $(filter %.o,$^) $(REPORT_LIBS)
+
+$(INSPECT): $(call objects,$(INSPECT_SOURCES) libompd/report/arena.c) $(REPORT) | $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,-rpath,'$$ORIGIN/../lib/ompd:$$ORIGIN/../lib' $(INSPECT_LIBS)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(wildcard $(BUILD)/obj/*/*.d)
+include libompd/packaging/install.mk
+include tests/tests.mk

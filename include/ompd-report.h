@@ -1,0 +1,152 @@
+/* Reports on one stopped process. A host, such as a debugger, supplies memory, stacks and symbols. */
+#ifndef LIBOMPD_OMPD_REPORT_H
+#define LIBOMPD_OMPD_REPORT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A physical frame: no inlined call, and no tail call. */
+typedef struct ompdr_frame_t {
+    uint64_t pc, sp;
+    bool interrupted; /* `pc` is the next instruction, rather than a return address */
+} ompdr_frame_t;
+
+typedef struct ompdr_location_t {
+    const char *inlined; /* the function's name, or null for the physical one */
+    const char *file;
+    int line;
+} ompdr_location_t;
+
+typedef struct ompdr_thread_t {
+    int lwp;
+    int number; /* what users call it */
+} ompdr_thread_t;
+
+/* What a callback returns need only last until the next callback. */
+typedef struct ompdr_host_t {
+    void *data;
+    int machine;      /* EM_X86_64 or EM_AARCH64 */
+    
+    bool (*read)(void *data, uint64_t address, size_t size, void *buffer);
+    /* `lwp` is 0 unless the symbol may be thread-local. */
+    bool (*lookup)(void *data, int lwp, const char *name, uint64_t *address);
+    /* Innermost first. */
+    size_t (*frames)(void *data, int lwp, const ompdr_frame_t **frames);
+    /* By DWARF number. Past the innermost frame, only registers that calls preserve are asked for. */
+    bool (*frame_register)(void *data, int lwp, size_t frame, int number, uint64_t *value);
+    /* The linker's name of the function or variable that holds `address`, or null. */
+    const char *(*symbol)(void *data, uint64_t address, uint64_t *start);
+    /* Innermost first. With `opening`, just the line that the function at `address` opens with. */
+    size_t (*locate)(void *data, uint64_t address, bool opening, const ompdr_location_t **locations);
+} ompdr_host_t;
+
+/* One stop of the process. Strings may be null. */
+typedef struct ompdr_stop_t {
+    int pid;
+    const char *host, *executable;
+    const ompdr_thread_t *threads;
+    size_t thread_count;
+    int signal, signalled_lwp; /* or 0 */
+    /* From its siginfo, if there is one: si_code, and the word that holds si_addr or si_pid. */
+    int signal_code;
+    uint64_t signal_detail;
+} ompdr_stop_t;
+
+typedef enum ompdr_view_t {
+    ompdr_view_report, /* findings, tree and backtraces */
+    ompdr_view_json,
+    ompdr_view_dot,
+    ompdr_view_why,
+    ompdr_view_tree,
+    ompdr_view_threads,
+    ompdr_view_tasks,
+    ompdr_view_locks,
+    ompdr_view_env,
+    /* These are about the selected thread. */
+    ompdr_view_parallel,
+    ompdr_view_icvs,
+    ompdr_view_backtrace
+} ompdr_view_t;
+
+typedef struct ompdr_options_t {
+    int selected_lwp;
+    bool colour;
+    bool all; /* merge and shorten nothing */
+    bool raw; /* physical stacks, with the runtime's frames */
+} ompdr_options_t;
+
+typedef struct ompdr_t ompdr_t;
+
+/* `library` is the path of an OMPD library, or null for ours. If the result is null, `*error`
+ * says why, and goes to ompdr_free. */
+ompdr_t *ompdr_open(const ompdr_host_t *host, const char *library, char **error);
+void ompdr_close(ompdr_t *report);
+
+/* Starts on a stop, and forgets the last. The rest is read as it is needed. */
+void ompdr_begin(ompdr_t *report, const ompdr_stop_t *stop);
+
+/* Reads everything now. Afterwards the views of the whole process ask only for symbols and lines. */
+void ompdr_capture(ompdr_t *report);
+/* The view of locks also needs the holders of those that nobody waits for. */
+void ompdr_capture_locks(ompdr_t *report);
+
+/* Adds to what the report says could not be read. */
+void ompdr_add_problem(ompdr_t *report, const char *problem);
+size_t ompdr_problem_count(const ompdr_t *report);
+
+/* Null if a runtime can be read; else one line with the cause and what to do. */
+const char *ompdr_obstacle(ompdr_t *report);
+
+/* The result goes to ompdr_free. */
+char *ompdr_render(ompdr_t *report, ompdr_view_t view, const ompdr_options_t *options);
+void ompdr_free(char *text);
+
+/* A copy that is valid UTF-8 with no control character. It goes to ompdr_free. */
+char *ompdr_printable(const char *bytes);
+
+/* False if the thread is in no region. */
+bool ompdr_position(ompdr_t *report, int lwp, int *thread_num, int *level);
+
+/* The function of the thread's current task, or 0. */
+uint64_t ompdr_task_entry(ompdr_t *report, int lwp);
+
+/* The addresses of each runtime, from 0, and of the agent. False if there is none. */
+bool ompdr_runtime_code(ompdr_t *report, size_t index, uint64_t *low, uint64_t *high);
+bool ompdr_agent_code(ompdr_t *report, uint64_t *low, uint64_t *high);
+
+typedef struct ompdr_logical_frame_t {
+    int lwp;           /* 0 for a line that is only a label */
+    size_t frame;      /* among that thread's physical frames */
+    const char *label; /* stands for the function's name, if it is not null */
+} ompdr_logical_frame_t;
+
+/* A thread's own frames or, if `continued`, those that lead to it from main. Innermost first, and
+ * valid until the next ompdr_begin. */
+size_t ompdr_logical_frames(ompdr_t *report, int lwp, bool continued, const ompdr_logical_frame_t **frames);
+
+/* Groups the JSON reports of many processes. */
+
+typedef struct ompdr_merge_t ompdr_merge_t;
+
+ompdr_merge_t *ompdr_merge_open(void);
+/* Feeds the next part of an input that holds any number of reports. */
+void ompdr_merge_feed(ompdr_merge_t *merge, const char *input_name, const char *bytes, size_t size);
+/* `problem` says why the rest could not be read, or is null. */
+void ompdr_merge_end_input(ompdr_merge_t *merge, const char *input_name, const char *problem);
+size_t ompdr_merge_report_count(const ompdr_merge_t *merge);
+/* Whether every input was read, and every report in them was complete. */
+bool ompdr_merge_is_complete(const ompdr_merge_t *merge);
+/* The result goes to ompdr_free. */
+char *ompdr_merge_render(ompdr_merge_t *merge, bool json);
+void ompdr_merge_close(ompdr_merge_t *merge);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

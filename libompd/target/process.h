@@ -1,0 +1,15 @@
+/* What the back ends share about one process. */
+#ifndef TARGET_PROCESS_H
+#define TARGET_PROCESS_H
+
+#include "target/code.h"
+#include "target/pthreads.h"
+
+struct process {
+    struct target target;
+    struct loader loader;
+    struct pthreads pthreads;
+    const struct cpu *cpu; /* null until a runtime has been found */
+};
+
+#endif
