@@ -1,0 +1,147 @@
+/* ompd-inspect: explains cores and live processes, with no debugger. */
+#include "inspect/options.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+struct run {
+    struct options options;
+    ompdr_merge_t *merge; /* null if each process gets its own report */
+    const struct input *input;
+    ompdr_t *report;
+    char *library_error;
+    size_t complete, partial;
+    time_t last_progress;
+};
+
+static void complain(struct run *run, const char *problem)
+{
+    char *name = ompdr_printable(run->input->name), *text = ompdr_printable(problem);
+    if (run->merge)
+        ompdr_merge_end_input(run->merge, run->input->name, problem);
+    else
+        fprintf(stderr, "ompd-inspect: %s: %s\n", name, text);
+    ompdr_free(name);
+    ompdr_free(text);
+}
+
+/* For a live process, this is all that happens while it is paused. */
+static void capture(struct image *image, void *data)
+{
+    struct run *run = data;
+    modules_open(image, &run->options.paths);
+    unwind_prepare(image);
+    image_list_threads(image);
+    ompdr_host_t host = image_host(image);
+    run->report = ompdr_open(&host, NULL, &run->library_error);
+    if (!run->report)
+        return;
+    ompdr_begin(run->report, &image->stop);
+    /* The causes come before their consequences. */
+    EACH (problem, image->problems)
+        ompdr_add_problem(run->report, problem);
+    ompdr_capture(run->report);
+    if (run->options.view == ompdr_view_locks)
+        ompdr_capture_locks(run->report);
+    EACH (problem, image->problems)
+        ompdr_add_problem(run->report, problem);
+}
+
+static void feed(void *data, const char *bytes, size_t size)
+{
+    const struct run *run = data;
+    ompdr_merge_feed(run->merge, run->input->name, bytes, size);
+}
+
+static void publish(struct run *run)
+{
+    char *text = ompdr_render(run->report, run->merge ? ompdr_view_json : run->options.view, &run->options.display);
+    if (run->merge) {
+        feed(run, text, strlen(text));
+        ompdr_merge_end_input(run->merge, run->input->name, NULL);
+    } else {
+        char *name = ompdr_printable(run->input->name);
+        if (run->options.inputs.count > 1 && run->options.view != ompdr_view_json && run->options.view != ompdr_view_dot)
+            printf("%s== %s\n", run->complete + run->partial ? "\n" : "", name);
+        ompdr_free(name);
+        fputs(text, stdout);
+        fflush(stdout);
+    }
+    ompdr_free(text);
+    ++*(ompdr_problem_count(run->report) ? &run->partial : &run->complete);
+}
+
+static void inspect(struct run *run)
+{
+    struct image *image = allocated(calloc(1, sizeof *image));
+    const struct input *input = run->input;
+    run->report = NULL;
+    const char *problem = input->pid ? live_examine(image, input->pid, capture, run) : core_open(image, input->name);
+    if (!problem && !input->pid)
+        capture(image, run);
+    if (run->report) {
+        publish(run);
+        ompdr_close(run->report);
+    } else {
+        complain(run, problem ? problem : run->library_error);
+    }
+    ompdr_free(run->library_error);
+    run->library_error = NULL;
+    image_close(image);
+    free(image);
+}
+
+static void read_saved(struct run *run)
+{
+    struct arena scratch = {0};
+    size_t before = ompdr_merge_report_count(run->merge);
+    const char *problem = unpack(&scratch, run->input->name, feed, run);
+    ompdr_merge_end_input(run->merge, run->input->name, problem);
+    run->complete += ompdr_merge_report_count(run->merge) - before;
+    arena_clear(&scratch);
+}
+
+static void show_progress(struct run *run, size_t done)
+{
+    enum { QUIET_SECONDS = 2 };
+    if (time(NULL) - run->last_progress < QUIET_SECONDS)
+        return;
+    run->last_progress = time(NULL);
+    fprintf(stderr, "ompd-inspect: %zu of %zu read\n", done, run->options.inputs.count);
+}
+
+int main(int count, char **arguments)
+{
+    static struct arena arena;
+    struct run run = {.options = parse_options(&arena, count, arguments), .last_progress = time(NULL)};
+    const struct options *options = &run.options;
+    elf_version(EV_CURRENT);
+    /* libdw would send build IDs to that server, perhaps while a process is paused. */
+    unsetenv("DEBUGINFOD_URLS");
+    if (options->merges_files || (options->inputs.count > 1 && options->view == ompdr_view_report && !options->display.all && !options->display.raw))
+        run.merge = ompdr_merge_open();
+    EACH (input, options->inputs) {
+        show_progress(&run, input_at);
+        run.input = input;
+        if (options->merges_files)
+            read_saved(&run);
+        else
+            inspect(&run);
+    }
+    bool is_complete = run.merge ? ompdr_merge_is_complete(run.merge) : run.complete == options->inputs.count;
+    bool has_failed = run.complete + run.partial == 0;
+    if (run.merge) {
+        char *text = ompdr_merge_render(run.merge, options->view == ompdr_view_json);
+        fputs(text, has_failed ? stderr : stdout);
+        ompdr_free(text);
+        ompdr_merge_close(run.merge);
+    }
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        fprintf(stderr, "ompd-inspect: cannot write the report: %s\n", strerror(errno));
+        return EXIT_FAILED;
+    }
+    return has_failed ? EXIT_FAILED : is_complete ? EXIT_COMPLETE : EXIT_PARTIAL;
+}

@@ -1,0 +1,164 @@
+#include "inspect/options.h"
+
+#include <dirent.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char usage[] =
+    "Usage: ompd-inspect [OPTION...] CORE...\n"
+    "       ompd-inspect [OPTION...] -p PID[,PID...]\n"
+    "       ompd-inspect [OPTION...] --all-of PROGRAM\n"
+    "       ompd-inspect merge [--json] REPORT...\n"
+    "Explains a hung or crashed OpenMP program. Several processes are grouped by state.\n"
+    "\n"
+    "  -p, --pid PID         a live process; it is paused briefly and left as it was\n"
+    "      --all-of PROGRAM  every process on this node that runs PROGRAM (a path or a name)\n"
+    "  -e, --executable EXE  the program, if it is no longer where the core says\n"
+    "      --sysroot DIR     a copy of the files of the machine that wrote the core\n"
+    "      --json            one JSON object for each process, one on each line\n"
+    "      --dot             regions, tasks and waits, for Graphviz\n"
+    "      --show VIEW       only one of: why, tree, threads, tasks, locks\n"
+    "  -a, --all             every thread, with nothing merged or shortened\n"
+    "      --raw             physical backtraces, with addresses and the runtime's frames\n"
+    "  -h, --help            this text\n"
+    "      --version\n"
+    "\n"
+    "Exit status: 0 complete, 1 partial (the report says what is missing), 2 failed.\n";
+
+static _Noreturn void refuse(const char *mistake, const char *word)
+{
+    fprintf(stderr, "ompd-inspect: %s%s\nTry `ompd-inspect --help`.\n", mistake, ompdr_printable(word));
+    exit(EXIT_FAILED);
+}
+
+static void add_input(struct arena *arena, struct options *options, const char *name, int pid)
+{
+    struct input *input = NEW(arena, struct input, 1);
+    *input = (struct input){pid ? arena_printf(arena, "pid %d", pid) : name, pid};
+    PUSH(arena, options->inputs, input);
+}
+
+/* With commas or spaces between them, as pgrep and pidof print them. */
+static void add_pids(struct arena *arena, struct options *options, const char *list)
+{
+    const char *next = list;
+    do {
+        char *end;
+        long pid = strtol(next, &end, 10);
+        if (pid <= 0 || pid > INT_MAX || (*end && !strchr(", \n", *end)))
+            refuse("not a process id: ", list);
+        add_input(arena, options, NULL, (int)pid);
+        next = end + strspn(end, ", \n");
+    } while (*next);
+}
+
+static bool runs(int pid, const char *program)
+{
+    char link[64], path[PATH_MAX] = "", wanted[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/%d/exe", pid);
+    if (readlink(link, path, sizeof path - 1) < 0)
+        return false;
+    /* It may have been rebuilt since it started. */
+    char *deleted = strstr(path, " (deleted)");
+    if (deleted)
+        *deleted = 0;
+    if (strchr(program, '/'))
+        return strcmp(path, realpath(program, wanted) ? wanted : program) == 0;
+    return strcmp(basename(path), program) == 0;
+}
+
+static void add_processes_of(struct arena *arena, struct options *options, const char *program)
+{
+    size_t before = options->inputs.count;
+    DIR *folder = opendir("/proc");
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        int pid = (int)strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && pid != getpid() && runs(pid, program))
+            add_input(arena, options, NULL, pid);
+    }
+    if (folder)
+        closedir(folder);
+    if (options->inputs.count == before)
+        refuse("no process on this node that you may inspect runs ", program);
+}
+
+static ompdr_view_t view_named(const char *name)
+{
+    static const char *const names[] = {[ompdr_view_why] = "why", [ompdr_view_tree] = "tree", [ompdr_view_threads] = "threads", [ompdr_view_tasks] = "tasks", [ompdr_view_locks] = "locks"};
+    for (size_t view = 0; view < COUNT_OF(names); view++)
+        if (names[view] && strcmp(name, names[view]) == 0)
+            return (ompdr_view_t)view;
+    refuse("no such view: ", name);
+}
+
+static void check_path(const char *path, mode_t type, const char *mistake)
+{
+    struct stat status;
+    if (path && (stat(path, &status) != 0 || (status.st_mode & S_IFMT) != type))
+        refuse(mistake, path);
+}
+
+struct options parse_options(struct arena *arena, int count, char **arguments)
+{
+    enum { ALL_OF = 256, SYSROOT, JSON, DOT, SHOW, RAW, VERSION };
+    static const struct option known[] = {{"pid", 1, NULL, 'p'}, {"all-of", 1, NULL, ALL_OF}, {"executable", 1, NULL, 'e'}, {"sysroot", 1, NULL, SYSROOT},
+                                          {"json", 0, NULL, JSON}, {"dot", 0, NULL, DOT}, {"show", 1, NULL, SHOW}, {"all", 0, NULL, 'a'}, {"raw", 0, NULL, RAW},
+                                          {"help", 0, NULL, 'h'}, {"version", 0, NULL, VERSION}, {0}};
+    struct options options = {.view = ompdr_view_report};
+    for (int option; (option = getopt_long(count, arguments, ":p:e:ah", known, NULL)) != -1;) {
+        switch (option) {
+        case 'p':
+            add_pids(arena, &options, optarg);
+            break;
+        case ALL_OF:
+            add_processes_of(arena, &options, optarg);
+            break;
+        case 'e':
+            options.paths.executable = optarg;
+            break;
+        case SYSROOT:
+            options.paths.sysroot = optarg;
+            break;
+        case JSON:
+        case DOT:
+        case SHOW:
+            options.view = option == JSON ? ompdr_view_json : option == DOT ? ompdr_view_dot : view_named(optarg);
+            break;
+        case 'a':
+            options.display.all = true;
+            break;
+        case RAW:
+            options.display.raw = true;
+            break;
+        case 'h':
+        case VERSION:
+            fputs(option == 'h' ? usage : "ompd-inspect " LIBOMPD_VERSION "\n", stdout);
+            exit(EXIT_COMPLETE);
+        default:
+            refuse(option == ':' ? "a value is missing after " : "no such option: ", arguments[optind - 1]);
+        }
+    }
+    options.merges_files = optind < count && strcmp(arguments[optind], "merge") == 0;
+    if (options.merges_files && (options.inputs.count || (options.view != ompdr_view_report && options.view != ompdr_view_json)))
+        refuse("merge takes only saved reports and --json", "");
+    /* `-p $(pidof app)` gives several words. */
+    bool takes_pids = options.inputs.count;
+    for (int i = optind + options.merges_files; i < count; i++)
+        if (takes_pids && *arguments[i] && !arguments[i][strspn(arguments[i], "0123456789")])
+            add_pids(arena, &options, arguments[i]);
+        else
+            add_input(arena, &options, arguments[i], 0);
+    if (options.merges_files && !options.inputs.count && !isatty(STDIN_FILENO))
+        add_input(arena, &options, "-", 0);
+    if (!options.inputs.count)
+        refuse(options.merges_files ? "name the saved reports" : "name a core, or a process with -p", "");
+    check_path(options.paths.executable, S_IFREG, "no such executable: ");
+    check_path(options.paths.sysroot, S_IFDIR, "no such folder: ");
+    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    options.display.colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
+    return options;
+}
