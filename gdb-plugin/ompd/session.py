@@ -1,0 +1,183 @@
+"""One open report for each inferior, kept in step with what GDB does to it."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+
+import gdb
+
+from . import native
+from .host import WORD_MASK, Host, lwp_of, to_bytes
+from .native import library
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# GDB's own: SIGINT, SIGTRAP and SIGSTOP.
+DEBUGGER_SIGNALS = (0, 2, 5, 19)
+FAULT_SIGNALS = (7, 11)
+
+_sessions: dict[int, Session] = {}
+_chosen_library: dict[int, str] = {}
+
+
+class Session:
+    def __init__(self, inferior: gdb.Inferior, library_path: str | None) -> None:
+        self.pid = inferior.pid
+        self.host = Host(inferior)
+        self.is_current = self.is_whole = self.is_obsolete = False
+        self.stop_count = 0
+        error = ctypes.c_void_p()
+        self._report = library.ompdr_open(ctypes.byref(self.host.table), to_bytes(library_path), ctypes.byref(error))
+        if not self._report:
+            raise gdb.GdbError(native.printable(native.take_text(error.value or 0)))
+
+    def close(self) -> None:
+        library.ompdr_close(self._report)
+
+    def call(self, name: str, *arguments: object) -> Any:
+        """Calls the library, and puts GDB's selection back."""
+        try:
+            return getattr(library, "ompdr_" + name)(self._report, *arguments)
+        finally:
+            self.host.restore_selection()
+            interruption, self.host.interruption = self.host.interruption, None
+            if interruption:
+                # The library has taken failed reads for facts.
+                self.is_obsolete = True
+                raise interruption
+
+    def _find_signal(self, stop: native.Stop) -> None:
+        for lwp in sorted(self.host.threads, key=lambda lwp: lwp != selected_lwp()):
+            try:
+                self.host.select(lwp)
+                info = gdb.parse_and_eval("$_siginfo")
+                number, code, fields = int(info["si_signo"]), int(info["si_code"]), info["_sifields"]
+                is_fault = number in FAULT_SIGNALS and code > 0
+                detail = int(fields["_sigfault"]["si_addr"] if is_fault else fields["_kill"]["si_pid"])
+            except gdb.error:
+                continue  # This thread got no signal.
+            if number not in DEBUGGER_SIGNALS:
+                stop.signal, stop.signalled_lwp = number, lwp
+                stop.signal_code, stop.signal_detail = code, detail & WORD_MASK
+                return
+
+    def begin(self, threads: list[gdb.InferiorThread], whole: bool = False) -> None:
+        """Starts a new snapshot. Only a `whole` one looks for a signal, which takes each thread in turn."""
+        inferior = self.host.inferior
+        self.host.threads = {lwp_of(thread): thread for thread in threads}
+        self.host.stacks = {}
+        listed = (native.Thread * len(threads))(*[(lwp_of(thread), thread.num) for thread in threads])
+        is_local = inferior.connection is not None and inferior.connection.type == "native"
+        host_name = os.uname().nodename if is_local else None
+        stop = native.Stop(inferior.pid, to_bytes(host_name), to_bytes(inferior.progspace.filename), listed, len(threads))
+        try:
+            if whole:
+                self._find_signal(stop)
+        finally:
+            self.host.restore_selection()
+        self.call("begin", ctypes.byref(stop))
+        self.is_whole = whole
+        self.is_current = False
+        self.stop_count += 1
+
+    def require_runtime(self) -> None:
+        obstacle = self.call("obstacle")
+        if obstacle:
+            raise gdb.GdbError(obstacle.decode())
+
+    def render(self, view: str, everything: bool = False) -> str:
+        colour = sys.stdout.isatty() and bool(gdb.parameter("style enabled"))
+        options = native.Options(selected_lwp(), colour, everything, False)
+        return native.take_text(self.call("render", native.VIEWS.index(view), ctypes.byref(options)))
+
+    def position(self) -> tuple[int, int] | None:
+        """The selected thread's number and level."""
+        number, level = ctypes.c_int(), ctypes.c_int()
+        known = self.call("position", selected_lwp(), ctypes.byref(number), ctypes.byref(level))
+        return (number.value, level.value) if known else None
+
+    def agent_code(self) -> range:
+        low, high = ctypes.c_uint64(), ctypes.c_uint64()
+        self.call("agent_code", ctypes.byref(low), ctypes.byref(high))
+        return range(low.value, high.value)
+
+    def runtime_code(self) -> list[range]:
+        """The addresses of each runtime, and of the agent."""
+        ranges: list[range] = []
+        low, high = ctypes.c_uint64(), ctypes.c_uint64()
+        while self.call("runtime_code", len(ranges), ctypes.byref(low), ctypes.byref(high)):
+            ranges.append(range(low.value, high.value))
+        return ranges + [self.agent_code()]
+
+    def logical_frames(self, lwp: int, continued: bool) -> list[tuple[int, int, str | None]]:
+        """Each is a thread (0 for a mere label), the index of a physical frame, and a label."""
+        frames = ctypes.POINTER(native.LogicalFrame)()
+        count = self.call("logical_frames", lwp, continued, ctypes.byref(frames))
+        return [(frame.lwp, frame.frame, frame.label and frame.label.decode()) for frame in frames[:count]] if count else []
+
+
+def selected_lwp() -> int:
+    return lwp_of(gdb.selected_thread())
+
+
+def _session() -> Session:
+    inferior = gdb.selected_inferior()
+    if not inferior.pid or gdb.selected_thread() is None:
+        raise gdb.GdbError("There is no process. Use `run`, `attach` or `core-file` first.")
+    session = _sessions.get(inferior.num)
+    if session and (session.is_obsolete or session.pid != inferior.pid):
+        _sessions.pop(inferior.num).close()
+    if inferior.num not in _sessions:
+        _sessions[inferior.num] = Session(inferior, _chosen_library.get(inferior.num))
+    return _sessions[inferior.num]
+
+
+def current(whole: bool = False) -> Session:
+    """The selected inferior, as it is now."""
+    session = _session()
+    if not session.is_current or (whole and not session.is_whole):
+        threads = sorted(session.host.inferior.threads(), key=lambda thread: thread.num)
+        if any(thread.is_running() for thread in threads):
+            raise gdb.GdbError("Some threads are running. Stop them all with `interrupt -a`.")
+        session.begin(threads, whole)
+        session.is_current = True
+    return session
+
+
+def of_selected_thread() -> Session:
+    """A snapshot of that thread alone. It is quick, and others may be running, as in a condition."""
+    session = _session()
+    session.begin([gdb.selected_thread()])
+    return session
+
+
+def use_library(path: str | None) -> None:
+    """Chooses the OMPD library for the selected inferior; None is ours."""
+    inferior = gdb.selected_inferior()
+    if path == _chosen_library.get(inferior.num):
+        return
+    Session(inferior, path).close()
+    _chosen_library.pop(inferior.num, None)
+    if path:
+        _chosen_library[inferior.num] = path
+    _forget_modules(None)
+
+
+def _forget_stop(_event: object) -> None:
+    for session in _sessions.values():
+        session.is_current = False
+
+
+def _forget_modules(_event: object) -> None:
+    for session in _sessions.values():
+        session.is_obsolete = True
+
+
+for _name in ("cont", "memory_changed", "register_changed", "new_thread"):
+    getattr(gdb.events, _name).connect(_forget_stop)
+for _name in ("new_objfile", "clear_objfiles", "exited"):
+    getattr(gdb.events, _name).connect(_forget_modules)

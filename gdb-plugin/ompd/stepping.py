@@ -1,0 +1,162 @@
+"""`ompd step`: GDB's step, continued through the runtime to the program's next line."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+
+import gdb
+
+from . import session
+from .backtrace import OUTLINED_MARKS
+from .events import is_true_event, require_events
+from .host import physical_frames
+
+MAX_MOVES = 1000
+
+
+class Waypoint(gdb.Breakpoint):
+    """A hidden breakpoint for one thread, which lasts for one move."""
+
+    def __init__(self, location: str, thread: gdb.InferiorThread, is_event: bool, lowest_sp: int) -> None:
+        super().__init__(location, internal=True)
+        self.silent, self.thread = True, thread.global_num
+        self.is_event, self._lowest_sp = is_event, lowest_sp
+
+    def stop(self) -> bool:
+        # A recursive call returns to the same address, further down the stack.
+        return is_true_event() if self.is_event else _sp(gdb.newest_frame()) >= self._lowest_sp
+
+
+def _sp(frame: gdb.Frame) -> int:
+    return int(frame.read_register("sp"))
+
+
+class Move:
+    """One resumption of the program."""
+
+    def __init__(self) -> None:
+        self._waypoints: list[Waypoint] = []
+        self._event: gdb.StopEvent | None = None
+
+    def stop_at(self, location: str, is_event: bool = False, lowest_sp: int = 0) -> None:
+        self._waypoints.append(Waypoint(location, gdb.selected_thread(), is_event, lowest_sp))
+
+    def stop_on_return_to(self, frame: gdb.Frame) -> None:
+        self.stop_at(f"*{frame.pc():#x}", lowest_sp=_sp(frame))
+
+    def _note(self, event: gdb.StopEvent) -> None:
+        self._event = event
+
+    def run(self, command: str) -> str:
+        """Returns "event", "waypoint" or "line", or "other" if the user should see the stop as it is."""
+        with ExitStack() as cleanup:
+            for waypoint in self._waypoints:
+                cleanup.callback(waypoint.delete)
+            gdb.events.stop.connect(self._note)
+            cleanup.callback(gdb.events.stop.disconnect, self._note)
+            gdb.execute("with suppress-cli-notifications on -- " + command, to_string=True)
+            event = self._event
+            if isinstance(event, gdb.BreakpointEvent):
+                reached = [waypoint for waypoint in self._waypoints if waypoint in event.breakpoints]
+                for hit in event.breakpoints:
+                    if hit.is_valid() and hit.visible:
+                        gdb.write(f"Breakpoint {hit.number}\n")
+                        return "other"
+                return "other" if not reached else "event" if reached[0].is_event else "waypoint"
+            if isinstance(event, gdb.SignalEvent):
+                gdb.write(f"Thread {gdb.selected_thread().num} received signal {event.stop_signal}.\n")
+            return "line" if event and not isinstance(event, gdb.SignalEvent) else "other"
+
+
+def _in_runtime(frame: gdb.Frame, code: list[range]) -> bool:
+    return any(frame.pc() in addresses for addresses in code)
+
+
+def _watch_for_bodies(move: Move) -> None:
+    move.stop_at("ompd_bp_task_begin", is_event=True)
+    if not session.of_selected_thread().agent_code():
+        move.stop_at("ompd_bp_parallel_begin", is_event=True)
+
+
+def _step(code: list[range]) -> str:
+    move = Move()
+    _watch_for_bodies(move)
+    stack = physical_frames()
+    if len(stack) > 1 and _in_runtime(stack[1][-1], code):
+        move.stop_on_return_to(stack[1][-1])
+    return move.run("step")
+
+
+def _enter_body() -> str | None:
+    """None if the body has no function, as when Clang has inlined an if(0) region."""
+    entry = session.current().call("task_entry", session.selected_lwp())
+    if not entry:
+        return None
+    move = Move()
+    move.stop_at(f"*{entry:#x}")
+    return move.run("continue")
+
+
+def _leave_runtime(code: list[range]) -> str:
+    """Runs to the nearest frame of the program. A worker has none, and hands over to its primary."""
+    current, origin = session.current(), gdb.selected_thread()
+    move = Move()
+    _watch_for_bodies(move)
+    for continued in (False, True):
+        frames = [(lwp, index) for lwp, index, _ in current.logical_frames(session.selected_lwp(), continued) if lwp]
+        if frames:
+            lwp, index = frames[0]
+            move.stop_on_return_to(current.host.stack(lwp)[index][-1])
+            current.host.restore_selection()
+            break
+    outcome = move.run("continue")
+    if outcome != "other" and gdb.selected_thread() is not origin:
+        gdb.write(f"[Switching to thread {gdb.selected_thread().num}]\n")
+    return outcome
+
+
+def _is_on_directive(frame: gdb.Frame) -> bool:
+    """The start of an outlined function, and all of Clang's wrappers, have the directive's line."""
+    function = frame.function()
+    if not function or not any(mark in function.name for mark in OUTLINED_MARKS):
+        return False
+    try:
+        with open(function.symtab.fullname(), errors="replace") as source:
+            lines = source.readlines()
+    except OSError:
+        return False
+    words = "".join(lines[frame.find_sal().line - 1:][:1]).lower().replace("#", " ").split()
+    return words[:2] == ["pragma", "omp"] or words[:1] == ["!$omp"]
+
+
+def _step_once() -> bool:
+    """False if something else has stopped the program."""
+    code = session.current().runtime_code()
+    outcome = "waypoint"
+    is_entering = False
+    for _ in range(MAX_MOVES):
+        frame = gdb.newest_frame()
+        if outcome == "event":
+            is_entering = True
+            outcome = _enter_body() or _leave_runtime(code)
+        elif _in_runtime(frame, code) or any(_in_runtime(group[-1], code) for group in physical_frames()[1:2] if not frame.find_sal().symtab):
+            is_entering = False
+            outcome = _leave_runtime(code)
+        elif outcome == "waypoint" or (is_entering and _is_on_directive(frame)):
+            outcome = _step(code)
+        else:
+            return True
+        if outcome == "other":
+            return False
+    return True
+
+
+def step(words: list[str]) -> object:
+    if len(words) > 1 or not all(word.isdecimal() for word in words):
+        return NotImplemented
+    require_events()
+    for _ in range(int(words[0]) if words else 1):
+        if not _step_once():
+            break
+    gdb.execute("frame" if gdb.selected_inferior().pid else "info program")
+    return None
