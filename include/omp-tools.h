@@ -9,30 +9,30 @@ extern "C" {
 #endif
 
 /* Every state of every version. `ompt_state_undefined` starts an enumeration. */
-#define OMPT_FOREACH_STATE(X) \
-    X(work_serial, 0x000) \
-    X(work_parallel, 0x001) \
-    X(work_reduction, 0x002) \
-    X(work_free_agent, 0x003) \
-    X(work_induction, 0x004) \
-    X(wait_barrier, 0x010) \
-    X(wait_barrier_implicit_parallel, 0x011) \
+#define OMPT_FOREACH_STATE(X)                 \
+    X(work_serial, 0x000)                     \
+    X(work_parallel, 0x001)                   \
+    X(work_reduction, 0x002)                  \
+    X(work_free_agent, 0x003)                 \
+    X(work_induction, 0x004)                  \
+    X(wait_barrier, 0x010)                    \
+    X(wait_barrier_implicit_parallel, 0x011)  \
     X(wait_barrier_implicit_workshare, 0x012) \
-    X(wait_barrier_implicit, 0x013) \
-    X(wait_barrier_explicit, 0x014) \
-    X(wait_barrier_implementation, 0x015) \
-    X(wait_barrier_teams, 0x016) \
-    X(wait_taskwait, 0x020) \
-    X(wait_taskgroup, 0x021) \
-    X(wait_mutex, 0x040) \
-    X(wait_lock, 0x041) \
-    X(wait_critical, 0x042) \
-    X(wait_atomic, 0x043) \
-    X(wait_ordered, 0x044) \
-    X(wait_target, 0x080) \
-    X(wait_target_map, 0x081) \
-    X(wait_target_update, 0x082) \
-    X(idle, 0x100) \
+    X(wait_barrier_implicit, 0x013)           \
+    X(wait_barrier_explicit, 0x014)           \
+    X(wait_barrier_implementation, 0x015)     \
+    X(wait_barrier_teams, 0x016)              \
+    X(wait_taskwait, 0x020)                   \
+    X(wait_taskgroup, 0x021)                  \
+    X(wait_mutex, 0x040)                      \
+    X(wait_lock, 0x041)                       \
+    X(wait_critical, 0x042)                   \
+    X(wait_atomic, 0x043)                     \
+    X(wait_ordered, 0x044)                    \
+    X(wait_target, 0x080)                     \
+    X(wait_target_map, 0x081)                 \
+    X(wait_target_update, 0x082)              \
+    X(idle, 0x100)                            \
     X(overhead, 0x101)
 
 #define OMPT_STATE_ENUMERATOR(name, value) ompt_state_##name = (value),
@@ -119,12 +119,25 @@ typedef struct _ompd_thread_cont ompd_thread_context_t;
 typedef ompd_rc_t (*ompd_callback_memory_alloc_fn_t)(ompd_size_t size, void **memory);
 typedef ompd_rc_t (*ompd_callback_memory_free_fn_t)(void *memory);
 typedef ompd_rc_t (*ompd_callback_print_string_fn_t)(const char *text, int category);
-typedef ompd_rc_t (*ompd_callback_sizeof_fn_t)(ompd_address_space_context_t *process, ompd_device_type_sizes_t *sizes);
-typedef ompd_rc_t (*ompd_callback_symbol_addr_fn_t)(ompd_address_space_context_t *process, ompd_thread_context_t *thread, const char *name, ompd_address_t *address, const char *file);
-typedef ompd_rc_t (*ompd_callback_memory_read_fn_t)(ompd_address_space_context_t *process, ompd_thread_context_t *thread, const ompd_address_t *address, ompd_size_t size, void *buffer);
-typedef ompd_rc_t (*ompd_callback_memory_write_fn_t)(ompd_address_space_context_t *process, ompd_thread_context_t *thread, const ompd_address_t *address, ompd_size_t size, const void *buffer);
-typedef ompd_rc_t (*ompd_callback_device_host_fn_t)(ompd_address_space_context_t *process, const void *input, ompd_size_t unit_size, ompd_size_t count, void *output);
-typedef ompd_rc_t (*ompd_callback_get_thread_context_for_thread_id_fn_t)(ompd_address_space_context_t *process, ompd_thread_id_t kind, ompd_size_t id_size, const void *id, ompd_thread_context_t **thread);
+typedef ompd_rc_t (*ompd_callback_sizeof_fn_t)(ompd_address_space_context_t *process,
+                                               ompd_device_type_sizes_t *sizes);
+typedef ompd_rc_t (*ompd_callback_symbol_addr_fn_t)(ompd_address_space_context_t *process,
+                                                    ompd_thread_context_t *thread, const char *name,
+                                                    ompd_address_t *address, const char *file);
+typedef ompd_rc_t (*ompd_callback_memory_read_fn_t)(ompd_address_space_context_t *process,
+                                                    ompd_thread_context_t *thread,
+                                                    const ompd_address_t *address, ompd_size_t size,
+                                                    void *buffer);
+typedef ompd_rc_t (*ompd_callback_memory_write_fn_t)(ompd_address_space_context_t *process,
+                                                     ompd_thread_context_t *thread,
+                                                     const ompd_address_t *address,
+                                                     ompd_size_t size, const void *buffer);
+typedef ompd_rc_t (*ompd_callback_device_host_fn_t)(ompd_address_space_context_t *process,
+                                                    const void *input, ompd_size_t unit_size,
+                                                    ompd_size_t count, void *output);
+typedef ompd_rc_t (*ompd_callback_get_thread_context_for_thread_id_fn_t)(
+    ompd_address_space_context_t *process, ompd_thread_id_t kind, ompd_size_t id_size,
+    const void *id, ompd_thread_context_t **thread);
 
 typedef struct ompd_callbacks_t {
     ompd_callback_memory_alloc_fn_t alloc_memory;
@@ -149,51 +162,79 @@ ompd_rc_t ompd_get_version_string(const char **string);
 
 /* Address spaces. */
 
-ompd_rc_t ompd_process_initialize(ompd_address_space_context_t *context, ompd_address_space_handle_t **space);
-ompd_rc_t ompd_device_initialize(ompd_address_space_handle_t *space, ompd_address_space_context_t *device_context, ompd_device_t kind, ompd_size_t id_size, void *id, ompd_address_space_handle_t **device);
+ompd_rc_t ompd_process_initialize(ompd_address_space_context_t *context,
+                                  ompd_address_space_handle_t **space);
+ompd_rc_t ompd_device_initialize(ompd_address_space_handle_t *space,
+                                 ompd_address_space_context_t *device_context, ompd_device_t kind,
+                                 ompd_size_t id_size, void *id,
+                                 ompd_address_space_handle_t **device);
 ompd_rc_t ompd_rel_address_space_handle(ompd_address_space_handle_t *space);
-ompd_rc_t ompd_get_device_thread_id_kinds(ompd_address_space_handle_t *space, ompd_thread_id_t **kinds, ompd_size_t **id_sizes, int *count);
+ompd_rc_t ompd_get_device_thread_id_kinds(ompd_address_space_handle_t *space,
+                                          ompd_thread_id_t **kinds, ompd_size_t **id_sizes,
+                                          int *count);
 ompd_rc_t ompd_get_omp_version(ompd_address_space_handle_t *space, ompd_word_t *version);
 ompd_rc_t ompd_get_omp_version_string(ompd_address_space_handle_t *space, const char **string);
 
 /* Threads. */
 
-ompd_rc_t ompd_get_thread_handle(ompd_address_space_handle_t *space, ompd_thread_id_t kind, ompd_size_t id_size, const void *id, ompd_thread_handle_t **thread);
-ompd_rc_t ompd_get_thread_in_parallel(ompd_parallel_handle_t *parallel, int thread_num, ompd_thread_handle_t **thread);
+ompd_rc_t ompd_get_thread_handle(ompd_address_space_handle_t *space, ompd_thread_id_t kind,
+                                 ompd_size_t id_size, const void *id,
+                                 ompd_thread_handle_t **thread);
+ompd_rc_t ompd_get_thread_in_parallel(ompd_parallel_handle_t *parallel, int thread_num,
+                                      ompd_thread_handle_t **thread);
 ompd_rc_t ompd_rel_thread_handle(ompd_thread_handle_t *thread);
-ompd_rc_t ompd_thread_handle_compare(ompd_thread_handle_t *first, ompd_thread_handle_t *second, int *order);
-ompd_rc_t ompd_get_thread_id(ompd_thread_handle_t *thread, ompd_thread_id_t kind, ompd_size_t id_size, void *id);
-ompd_rc_t ompd_get_device_from_thread(ompd_thread_handle_t *thread, ompd_address_space_handle_t **space);
-ompd_rc_t ompd_enumerate_states(ompd_address_space_handle_t *space, ompd_word_t current, ompd_word_t *next, const char **next_name, ompd_word_t *more);
+ompd_rc_t ompd_thread_handle_compare(ompd_thread_handle_t *first, ompd_thread_handle_t *second,
+                                     int *order);
+ompd_rc_t ompd_get_thread_id(ompd_thread_handle_t *thread, ompd_thread_id_t kind,
+                             ompd_size_t id_size, void *id);
+ompd_rc_t ompd_get_device_from_thread(ompd_thread_handle_t *thread,
+                                      ompd_address_space_handle_t **space);
+ompd_rc_t ompd_enumerate_states(ompd_address_space_handle_t *space, ompd_word_t current,
+                                ompd_word_t *next, const char **next_name, ompd_word_t *more);
 ompd_rc_t ompd_get_state(ompd_thread_handle_t *thread, ompd_word_t *state, ompd_wait_id_t *wait_id);
 
 /* Parallel regions. */
 
-ompd_rc_t ompd_get_curr_parallel_handle(ompd_thread_handle_t *thread, ompd_parallel_handle_t **parallel);
-ompd_rc_t ompd_get_enclosing_parallel_handle(ompd_parallel_handle_t *parallel, ompd_parallel_handle_t **enclosing);
-ompd_rc_t ompd_get_task_parallel_handle(ompd_task_handle_t *task, ompd_parallel_handle_t **parallel);
+ompd_rc_t ompd_get_curr_parallel_handle(ompd_thread_handle_t *thread,
+                                        ompd_parallel_handle_t **parallel);
+ompd_rc_t ompd_get_enclosing_parallel_handle(ompd_parallel_handle_t *parallel,
+                                             ompd_parallel_handle_t **enclosing);
+ompd_rc_t ompd_get_task_parallel_handle(ompd_task_handle_t *task,
+                                        ompd_parallel_handle_t **parallel);
 ompd_rc_t ompd_rel_parallel_handle(ompd_parallel_handle_t *parallel);
-ompd_rc_t ompd_parallel_handle_compare(ompd_parallel_handle_t *first, ompd_parallel_handle_t *second, int *order);
+ompd_rc_t ompd_parallel_handle_compare(ompd_parallel_handle_t *first,
+                                       ompd_parallel_handle_t *second, int *order);
 
 /* Tasks. */
 
 ompd_rc_t ompd_get_curr_task_handle(ompd_thread_handle_t *thread, ompd_task_handle_t **task);
-ompd_rc_t ompd_get_generating_task_handle(ompd_task_handle_t *task, ompd_task_handle_t **generating);
-ompd_rc_t ompd_get_scheduling_task_handle(ompd_task_handle_t *task, ompd_task_handle_t **scheduling);
-ompd_rc_t ompd_get_task_in_parallel(ompd_parallel_handle_t *parallel, int thread_num, ompd_task_handle_t **task);
+ompd_rc_t ompd_get_generating_task_handle(ompd_task_handle_t *task,
+                                          ompd_task_handle_t **generating);
+ompd_rc_t ompd_get_scheduling_task_handle(ompd_task_handle_t *task,
+                                          ompd_task_handle_t **scheduling);
+ompd_rc_t ompd_get_task_in_parallel(ompd_parallel_handle_t *parallel, int thread_num,
+                                    ompd_task_handle_t **task);
 ompd_rc_t ompd_rel_task_handle(ompd_task_handle_t *task);
-ompd_rc_t ompd_task_handle_compare(ompd_task_handle_t *first, ompd_task_handle_t *second, int *order);
+ompd_rc_t ompd_task_handle_compare(ompd_task_handle_t *first, ompd_task_handle_t *second,
+                                   int *order);
 ompd_rc_t ompd_get_task_function(ompd_task_handle_t *task, ompd_address_t *entry);
-ompd_rc_t ompd_get_task_frame(ompd_task_handle_t *task, ompd_frame_info_t *exit_frame, ompd_frame_info_t *enter_frame);
+ompd_rc_t ompd_get_task_frame(ompd_task_handle_t *task, ompd_frame_info_t *exit_frame,
+                              ompd_frame_info_t *enter_frame);
 
 /* Control variables and tool data. */
 
-ompd_rc_t ompd_get_display_control_vars(ompd_address_space_handle_t *space, const char *const **variables);
+ompd_rc_t ompd_get_display_control_vars(ompd_address_space_handle_t *space,
+                                        const char *const **variables);
 ompd_rc_t ompd_rel_display_control_vars(const char *const **variables);
-ompd_rc_t ompd_enumerate_icvs(ompd_address_space_handle_t *space, ompd_icv_id_t current, ompd_icv_id_t *next, const char **next_name, ompd_scope_t *next_scope, int *more);
-ompd_rc_t ompd_get_icv_from_scope(void *handle, ompd_scope_t scope, ompd_icv_id_t id, ompd_word_t *value);
-ompd_rc_t ompd_get_icv_string_from_scope(void *handle, ompd_scope_t scope, ompd_icv_id_t id, const char **string);
-ompd_rc_t ompd_get_tool_data(void *handle, ompd_scope_t scope, ompd_word_t *value, ompd_address_t *pointer);
+ompd_rc_t ompd_enumerate_icvs(ompd_address_space_handle_t *space, ompd_icv_id_t current,
+                              ompd_icv_id_t *next, const char **next_name, ompd_scope_t *next_scope,
+                              int *more);
+ompd_rc_t ompd_get_icv_from_scope(void *handle, ompd_scope_t scope, ompd_icv_id_t id,
+                                  ompd_word_t *value);
+ompd_rc_t ompd_get_icv_string_from_scope(void *handle, ompd_scope_t scope, ompd_icv_id_t id,
+                                         const char **string);
+ompd_rc_t ompd_get_tool_data(void *handle, ompd_scope_t scope, ompd_word_t *value,
+                             ompd_address_t *pointer);
 
 /* What a runtime, or our agent, defines in the program. */
 

@@ -14,18 +14,20 @@ extern "C" {
 /* Runtimes. */
 
 typedef struct ompdx_runtime_info_t {
-    const char *kind;       /* "libomp" or "libgomp" */
-    const char *path;       /* as the loader has it; empty if linked into the executable */
-    ompd_addr_t low, high;  /* its addresses; both 0 if linked into the executable */
-    ompd_rc_t status;       /* ok, unavailable (not started), or why it cannot be read */
-    const char *problem;    /* a sentence, unless status is ok */
+    const char *kind;      /* "libomp" or "libgomp" */
+    const char *path;      /* as the loader has it; empty if linked into the executable */
+    ompd_addr_t low, high; /* its addresses; both 0 if linked into the executable */
+    ompd_rc_t status;      /* ok, unavailable (not started), or why it cannot be read */
+    const char *problem;   /* a sentence, unless status is ok */
 } ompdx_runtime_info_t;
 
 /* Like ompd_process_initialize, but also succeeds when no runtime can be read. */
-ompd_rc_t ompdx_process_initialize(ompd_address_space_context_t *context, ompd_address_space_handle_t **space);
+ompd_rc_t ompdx_process_initialize(ompd_address_space_context_t *context,
+                                   ompd_address_space_handle_t **space);
 
 /* Runtimes count from 0; past the last comes `unavailable`. The strings belong to `space`. */
-ompd_rc_t ompdx_get_runtime(ompd_address_space_handle_t *space, int index, ompdx_runtime_info_t *info);
+ompd_rc_t ompdx_get_runtime(ompd_address_space_handle_t *space, int index,
+                            ompdx_runtime_info_t *info);
 
 /* `unavailable` without an agent, `incompatible` with one whose records have another version. */
 ompd_rc_t ompdx_get_agent(ompd_address_space_handle_t *space, ompd_addr_t *low, ompd_addr_t *high);
@@ -38,15 +40,18 @@ typedef struct ompdx_code_info_t {
     char path[256];       /* the end of the module's path; empty for the executable */
 } ompdx_code_info_t;
 
-ompd_rc_t ompdx_describe_code(ompd_address_space_handle_t *space, ompd_addr_t address, ompdx_code_info_t *info);
+ompd_rc_t ompdx_describe_code(ompd_address_space_handle_t *space, ompd_addr_t address,
+                              ompdx_code_info_t *info);
 
 /* The function that a PLT calls through `slot`, even if it has not been bound yet. */
-ompd_rc_t ompdx_get_import(ompd_address_space_handle_t *space, ompd_addr_t slot, char *name, size_t size);
+ompd_rc_t ompdx_get_import(ompd_address_space_handle_t *space, ompd_addr_t slot, char *name,
+                           size_t size);
 
 /* Threads. */
 
 /* The thread as one runtime sees it. A thread can be active in several. */
-ompd_rc_t ompdx_get_thread_handle(ompd_address_space_handle_t *space, int runtime, int lwp, ompd_thread_handle_t **thread);
+ompd_rc_t ompdx_get_thread_handle(ompd_address_space_handle_t *space, int runtime, int lwp,
+                                  ompd_thread_handle_t **thread);
 
 /* Tasks. */
 
@@ -57,10 +62,10 @@ typedef enum ompdx_task_kind_t {
 } ompdx_task_kind_t;
 
 typedef enum ompdx_task_status_t {
-    ompdx_task_started,   /* on the stack of some thread */
+    ompdx_task_started, /* on the stack of some thread */
     ompdx_task_queued,
-    ompdx_task_blocked,   /* on dependences */
-    ompdx_task_detached,  /* has run, and waits for its event */
+    ompdx_task_blocked,  /* on dependences */
+    ompdx_task_detached, /* has run, and waits for its event */
     ompdx_task_completed
 } ompdx_task_status_t;
 
@@ -78,17 +83,20 @@ ompd_rc_t ompdx_get_task_info(ompd_task_handle_t *task, ompdx_task_info_t *info)
 /* Where the standard functions return `needs_state_tracking` because memory does not say how
  * explicit tasks and nested one-thread regions interleave, these put the tasks innermost. */
 ompd_rc_t ompdx_get_curr_task_handle(ompd_thread_handle_t *thread, ompd_task_handle_t **task);
-ompd_rc_t ompdx_get_generating_task_handle(ompd_task_handle_t *task, ompd_task_handle_t **generating);
+ompd_rc_t ompdx_get_generating_task_handle(ompd_task_handle_t *task,
+                                           ompd_task_handle_t **generating);
 
 /* The started explicit task of `parallel` that `address` points to, else `unavailable`.
  * For values found in the runtime's frames. */
-ompd_rc_t ompdx_get_task_at(ompd_parallel_handle_t *parallel, ompd_addr_t address, ompd_task_handle_t **task);
+ompd_rc_t ompdx_get_task_at(ompd_parallel_handle_t *parallel, ompd_addr_t address,
+                            ompd_task_handle_t **task);
 
 /* Takes over the handle. Any result but `ok` ends the walk and is passed on. */
 typedef ompd_rc_t (*ompdx_task_visitor_t)(ompd_task_handle_t *task, void *data);
 
 /* Queued and detached tasks. Blocked ones are reached by ompdx_visit_successors. */
-ompd_rc_t ompdx_visit_pending_tasks(ompd_parallel_handle_t *parallel, ompdx_task_visitor_t visit, void *data);
+ompd_rc_t ompdx_visit_pending_tasks(ompd_parallel_handle_t *parallel, ompdx_task_visitor_t visit,
+                                    void *data);
 
 /* The tasks that depend directly on `task`. */
 ompd_rc_t ompdx_visit_successors(ompd_task_handle_t *task, ompdx_task_visitor_t visit, void *data);
@@ -96,7 +104,8 @@ ompd_rc_t ompdx_visit_successors(ompd_task_handle_t *task, ompdx_task_visitor_t 
 typedef enum ompdx_task_wait_t { ompdx_wait_taskgroup, ompdx_wait_dependence } ompdx_task_wait_t;
 
 /* Whether `waiter`, which is at the end of a taskgroup or waits for dependences, needs `task`. */
-ompd_rc_t ompdx_task_awaits(ompd_task_handle_t *waiter, ompdx_task_wait_t wait, ompd_task_handle_t *task, bool *awaits);
+ompd_rc_t ompdx_task_awaits(ompd_task_handle_t *waiter, ompdx_task_wait_t wait,
+                            ompd_task_handle_t *task, bool *awaits);
 
 /* Waits. */
 
@@ -104,23 +113,24 @@ ompd_rc_t ompdx_task_awaits(ompd_task_handle_t *waiter, ompdx_task_wait_t wait, 
 typedef struct ompdx_wait_hint_t {
     ompd_word_t state; /* any state of waiting */
     bool nest_lock;
-    bool parked;       /* in a system call, or in a loop that cannot acquire anything */
-    int peers;         /* members of its team that are inside the same kind of barrier */
+    bool parked; /* in a system call, or in a loop that cannot acquire anything */
+    int peers;   /* members of its team that are inside the same kind of barrier */
     /* The first argument register, the other registers, then the runtime's live stack slots. */
     const ompd_addr_t *words;
     size_t register_count, word_count;
 } ompdx_wait_hint_t;
 
 typedef struct ompdx_wait_info_t {
-    bool blocked;                  /* proven unable to go on until another thread acts */
-    ompd_addr_t object;            /* the program's lock variable or critical name, or 0 */
-    ompd_addr_t identity; /* the same for all who wait for one lock, or 0 */
-    int owner_lwp;                 /* or 0 */
+    bool blocked;                   /* proven unable to go on until another thread acts */
+    ompd_addr_t object;             /* the program's lock variable or critical name, or 0 */
+    ompd_addr_t identity;           /* the same for all who wait for one lock, or 0 */
+    int owner_lwp;                  /* or 0 */
     ompd_task_handle_t *owner_task; /* or null; the caller releases it */
 } ompdx_wait_info_t;
 
 /* Checks the hint against the runtime's memory. */
-ompd_rc_t ompdx_describe_wait(ompd_thread_handle_t *thread, const ompdx_wait_hint_t *hint, ompdx_wait_info_t *wait);
+ompd_rc_t ompdx_describe_wait(ompd_thread_handle_t *thread, const ompdx_wait_hint_t *hint,
+                              ompdx_wait_info_t *wait);
 
 typedef struct ompdx_lock_t {
     ompd_addr_t object;

@@ -1,4 +1,5 @@
-/* Reports on one stopped process. A host, such as a debugger, supplies memory, stacks and symbols. */
+/* Reports on one stopped process. A host, such as a debugger, supplies memory, stacks and symbols.
+ */
 #ifndef LIBOMPD_OMPD_REPORT_H
 #define LIBOMPD_OMPD_REPORT_H
 
@@ -30,19 +31,21 @@ typedef struct ompdr_thread_t {
 /* What a callback returns need only last until the next callback. */
 typedef struct ompdr_host_t {
     void *data;
-    int machine;      /* EM_X86_64 or EM_AARCH64 */
-    
+    int machine; /* EM_X86_64 or EM_AARCH64 */
+
     bool (*read)(void *data, uint64_t address, size_t size, void *buffer);
     /* `lwp` is 0 unless the symbol may be thread-local. */
     bool (*lookup)(void *data, int lwp, const char *name, uint64_t *address);
     /* Innermost first. */
     size_t (*frames)(void *data, int lwp, const ompdr_frame_t **frames);
-    /* By DWARF number. Past the innermost frame, only registers that calls preserve are asked for. */
+    /* By DWARF number. Past the innermost frame, only registers that calls preserve are asked for.
+     */
     bool (*frame_register)(void *data, int lwp, size_t frame, int number, uint64_t *value);
     /* The linker's name of the function or variable that holds `address`, or null. */
     const char *(*symbol)(void *data, uint64_t address, uint64_t *start);
     /* Innermost first. With `opening`, just the line that the function at `address` opens with. */
-    size_t (*locate)(void *data, uint64_t address, bool opening, const ompdr_location_t **locations);
+    size_t (*locate)(void *data, uint64_t address, bool opening,
+                     const ompdr_location_t **locations);
 } ompdr_host_t;
 
 /* One stop of the process. Strings may be null. */
@@ -90,7 +93,8 @@ void ompdr_close(ompdr_t *report);
 /* Starts on a stop, and forgets the last. The rest is read as it is needed. */
 void ompdr_begin(ompdr_t *report, const ompdr_stop_t *stop);
 
-/* Reads everything now. Afterwards the views of the whole process ask only for symbols and lines. */
+/* Reads everything now. Afterwards the views of the whole process ask only for symbols and lines.
+ */
 void ompdr_capture(ompdr_t *report);
 /* The view of locks also needs the holders of those that nobody waits for. */
 void ompdr_capture_locks(ompdr_t *report);
@@ -127,7 +131,8 @@ typedef struct ompdr_logical_frame_t {
 
 /* A thread's own frames or, if `continued`, those that lead to it from main. Innermost first, and
  * valid until the next ompdr_begin. */
-size_t ompdr_logical_frames(ompdr_t *report, int lwp, bool continued, const ompdr_logical_frame_t **frames);
+size_t ompdr_logical_frames(ompdr_t *report, int lwp, bool continued,
+                            const ompdr_logical_frame_t **frames);
 
 /* Groups the JSON reports of many processes. */
 

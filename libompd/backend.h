@@ -26,10 +26,10 @@ struct task {
     uint64_t address;
     struct region region;
     ompdx_task_kind_t kind;
-    int32_t thread_num; /* implicit tasks only */
-    bool guessed;       /* see ompdx_task_info_t */
+    int32_t thread_num;       /* implicit tasks only */
+    bool guessed;             /* see ompdx_task_info_t */
     struct cycle_guard chain; /* of the generating tasks that led here */
-uint64_t private_words[4];
+    uint64_t private_words[4];
 };
 
 struct frames {
@@ -60,10 +60,10 @@ struct runtime {
     struct process *process;
     struct module module; /* all zeroes if the runtime is linked into the executable */
     bool attached;
-uint32_t task_header; /* from a task's record to the pointer that compiled code has */
-    const char *problem; /* why it is not attached */
-    const char *path;    /* read on demand */
-    void *state;         /* the back end's, `state_size` zeroed bytes */
+    uint32_t task_header; /* from a task's record to the pointer that compiled code has */
+    const char *problem;  /* why it is not attached */
+    const char *path;     /* read on demand */
+    void *state;          /* the back end's, `state_size` zeroed bytes */
 };
 
 struct backend {
@@ -71,7 +71,7 @@ struct backend {
     size_t state_size;
     const char *marker; /* a function that only this runtime, or a later one in the list, has */
     const char *static_marker; /* a name that the tool finds if it is linked in, or null */
-    uint64_t icvs; /* ICV_BIT of those that it can hold */
+    uint64_t icvs;             /* ICV_BIT of those that it can hold */
 
     /* `detach`, `scheduling_task`, `task_frames` and `tool_data` may be null. */
 
@@ -81,32 +81,50 @@ struct backend {
     ompd_word_t (*omp_version)(struct runtime *runtime);
 
     /* `activity`, which may be null, ranks the runtimes that know a thread. */
-    ompd_rc_t (*find_thread)(struct runtime *runtime, uint64_t pthread, struct thread *thread, enum activity *activity);
-    ompd_rc_t (*thread_state)(struct runtime *runtime, const struct thread *thread, ompd_word_t *state, uint64_t *wait_id);
-    ompd_rc_t (*thread_region)(struct runtime *runtime, const struct thread *thread, struct region *region, int32_t *thread_num);
-    ompd_rc_t (*thread_task)(struct runtime *runtime, const struct thread *thread, struct task *task);
+    ompd_rc_t (*find_thread)(struct runtime *runtime, uint64_t pthread, struct thread *thread,
+                             enum activity *activity);
+    ompd_rc_t (*thread_state)(struct runtime *runtime, const struct thread *thread,
+                              ompd_word_t *state, uint64_t *wait_id);
+    ompd_rc_t (*thread_region)(struct runtime *runtime, const struct thread *thread,
+                               struct region *region, int32_t *thread_num);
+    ompd_rc_t (*thread_task)(struct runtime *runtime, const struct thread *thread,
+                             struct task *task);
 
-    ompd_rc_t (*enclosing_region)(struct runtime *runtime, const struct region *region, struct region *enclosing);
-    ompd_rc_t (*region_thread)(struct runtime *runtime, const struct region *region, int32_t thread_num, struct thread *thread);
-    ompd_rc_t (*region_task)(struct runtime *runtime, const struct region *region, int32_t thread_num, struct task *task);
+    ompd_rc_t (*enclosing_region)(struct runtime *runtime, const struct region *region,
+                                  struct region *enclosing);
+    ompd_rc_t (*region_thread)(struct runtime *runtime, const struct region *region,
+                               int32_t thread_num, struct thread *thread);
+    ompd_rc_t (*region_task)(struct runtime *runtime, const struct region *region,
+                             int32_t thread_num, struct task *task);
 
-    ompd_rc_t (*generating_task)(struct runtime *runtime, const struct task *task, struct task *generating);
+    ompd_rc_t (*generating_task)(struct runtime *runtime, const struct task *task,
+                                 struct task *generating);
     /* Asked of deferred tasks only. */
-    ompd_rc_t (*scheduling_task)(struct runtime *runtime, const struct task *task, struct task *scheduling);
+    ompd_rc_t (*scheduling_task)(struct runtime *runtime, const struct task *task,
+                                 struct task *scheduling);
     ompd_rc_t (*task_function)(struct runtime *runtime, const struct task *task, uint64_t *entry);
-    ompd_rc_t (*task_frames)(struct runtime *runtime, const struct task *task, struct frames *frames);
-    ompd_rc_t (*task_info)(struct runtime *runtime, const struct task *task, ompdx_task_info_t *info);
-    ompd_rc_t (*task_at)(struct runtime *runtime, const struct region *region, uint64_t address, struct task *task);
+    ompd_rc_t (*task_frames)(struct runtime *runtime, const struct task *task,
+                             struct frames *frames);
+    ompd_rc_t (*task_info)(struct runtime *runtime, const struct task *task,
+                           ompdx_task_info_t *info);
+    ompd_rc_t (*task_at)(struct runtime *runtime, const struct region *region, uint64_t address,
+                         struct task *task);
 
     /* The ICVs that a region or a task's kind does not already answer. */
-    ompd_rc_t (*icv)(struct runtime *runtime, enum icv icv, struct icv_owner owner, struct icv_value *value);
+    ompd_rc_t (*icv)(struct runtime *runtime, enum icv icv, struct icv_owner owner,
+                     struct icv_value *value);
     /* For the one of `thread`, `region` and `task` that is not null. */
-    ompd_rc_t (*tool_data)(struct runtime *runtime, const struct thread *thread, const struct region *region, const struct task *task, uint64_t *data);
+    ompd_rc_t (*tool_data)(struct runtime *runtime, const struct thread *thread,
+                           const struct region *region, const struct task *task, uint64_t *data);
 
-    ompd_rc_t (*visit_pending)(struct runtime *runtime, const struct region *region, const struct task_visitor *visitor);
-    ompd_rc_t (*visit_successors)(struct runtime *runtime, const struct task *task, const struct task_visitor *visitor);
-    ompd_rc_t (*task_awaits)(struct runtime *runtime, const struct task *waiter, ompdx_task_wait_t wait, const struct task *task, bool *awaits);
-    ompd_rc_t (*describe_wait)(struct runtime *runtime, const struct thread *thread, const ompdx_wait_hint_t *hint, struct wait *wait);
+    ompd_rc_t (*visit_pending)(struct runtime *runtime, const struct region *region,
+                               const struct task_visitor *visitor);
+    ompd_rc_t (*visit_successors)(struct runtime *runtime, const struct task *task,
+                                  const struct task_visitor *visitor);
+    ompd_rc_t (*task_awaits)(struct runtime *runtime, const struct task *waiter,
+                             ompdx_task_wait_t wait, const struct task *task, bool *awaits);
+    ompd_rc_t (*describe_wait)(struct runtime *runtime, const struct thread *thread,
+                               const ompdx_wait_hint_t *hint, struct wait *wait);
 };
 
 extern const struct backend libomp_backend, libgomp_backend;
@@ -125,7 +143,8 @@ static inline ompd_rc_t runtime_refuse(struct runtime *runtime, ompd_rc_t rc, co
     return rc;
 }
 
-static inline ompd_rc_t runtime_symbol(const struct runtime *runtime, const char *name, struct range *symbol)
+static inline ompd_rc_t runtime_symbol(const struct runtime *runtime, const char *name,
+                                       struct range *symbol)
 {
     const struct target *target = &runtime->process->target;
     if (!runtime_is_static(runtime))
@@ -135,11 +154,13 @@ static inline ompd_rc_t runtime_symbol(const struct runtime *runtime, const char
     return ompd_rc_ok;
 }
 
-static inline ompd_rc_t runtime_scan(const struct runtime *runtime, const char *function, struct code_facts *facts)
+static inline ompd_rc_t runtime_scan(const struct runtime *runtime, const char *function,
+                                     struct code_facts *facts)
 {
     struct range symbol;
     TRY(runtime_symbol(runtime, function, &symbol));
-    return code_scan(&runtime->process->target, runtime->process->cpu, &runtime->module, symbol.low, facts);
+    return code_scan(&runtime->process->target, runtime->process->cpu, &runtime->module, symbol.low,
+                     facts);
 }
 
 static inline bool hint_holds(const ompdx_wait_hint_t *hint, uint64_t word)

@@ -72,13 +72,16 @@ static inline ompd_rc_t icv_set(struct icv_value *value, int64_t item)
 }
 
 /* A list ICV is the task's own item, then those that the environment gave for deeper levels. */
-static inline ompd_rc_t icv_append_levels(const struct target *target, struct icv_value *value, uint64_t list, int64_t length, size_t width, int32_t level)
+static inline ompd_rc_t icv_append_levels(const struct target *target, struct icv_value *value,
+                                          uint64_t list, int64_t length, size_t width,
+                                          int32_t level)
 {
     if (length - level > ICV_MAX_ITEMS)
         return ompd_rc_error;
     for (int64_t deeper = level + 1; deeper < length; deeper++) {
         value->items[value->count] = 0;
-        TRY(target_read(target, list + (uint64_t)deeper * width, width, &value->items[value->count++]));
+        TRY(target_read(target, list + (uint64_t)deeper * width, width,
+                        &value->items[value->count++]));
     }
     return ompd_rc_ok;
 }

@@ -17,7 +17,8 @@
 /* Every argument of every entry point is an integer or a pointer, so a wrapper passes on more words
  * than any has, and needs no prototypes. */
 typedef uintptr_t word;
-#define WORDS word a, word b, word c, word d, word e, word f, word g, word h, word i, word j, word k, word l
+#define WORDS \
+    word a, word b, word c, word d, word e, word f, word g, word h, word i, word j, word k, word l
 #define LATER_WORDS c, d, e, f, g, h, i, j, k, l
 typedef word (*long_entry)(WORDS);
 typedef word (*short_entry)(word, word, word, word, word, word);
@@ -64,7 +65,9 @@ void *agent_alloc(size_t size);
 /* The function that the code at `caller` would have called without the agent. */
 static inline const struct binding *bind(enum entry entry, const void *caller)
 {
-    return atomic_load_explicit(&global_bindings[entry].function, memory_order_acquire) ? &global_bindings[entry] : bind_slowly(entry, caller);
+    return atomic_load_explicit(&global_bindings[entry].function, memory_order_acquire)
+               ? &global_bindings[entry]
+               : bind_slowly(entry, caller);
 }
 
 static inline bool runtime_holds(const struct runtime *runtime, const void *address)
@@ -83,7 +86,8 @@ static inline void publish(void)
 
 static inline struct agent_scope *current_scope(void)
 {
-    return this_thread.shared.top ? (struct agent_scope *)this_thread.shared.top : &this_thread.shared.base;
+    return this_thread.shared.top ? (struct agent_scope *)this_thread.shared.top
+                                  : &this_thread.shared.base;
 }
 
 static inline void push_scope(struct agent_scope *scope)

@@ -52,7 +52,8 @@ static int find_extent(struct dl_phdr_info *module, size_t size, void *data)
 {
     (void)size;
     struct extent *extent = data, found = {extent->address, UINTPTR_MAX, 0, module->dlpi_name};
-    for (const ElfW(Phdr) *segment = module->dlpi_phdr; segment < module->dlpi_phdr + module->dlpi_phnum; segment++)
+    for (const ElfW(Phdr) *segment = module->dlpi_phdr;
+         segment < module->dlpi_phdr + module->dlpi_phnum; segment++)
         if (segment->p_type == PT_LOAD) {
             found.start = found.end ? found.start : module->dlpi_addr + segment->p_vaddr;
             found.end = module->dlpi_addr + segment->p_vaddr + segment->p_memsz;
@@ -70,7 +71,9 @@ static struct extent extent_of(const void *address)
     return extent;
 }
 
-static ompd_rc_t read_own_memory(ompd_address_space_context_t *process, ompd_thread_context_t *thread, const ompd_address_t *address, ompd_size_t size, void *buffer)
+static ompd_rc_t read_own_memory(ompd_address_space_context_t *process,
+                                 ompd_thread_context_t *thread, const ompd_address_t *address,
+                                 ompd_size_t size, void *buffer)
 {
     (void)process, (void)thread;
     memcpy(buffer, (const void *)address->address, size);
@@ -80,9 +83,13 @@ static ompd_rc_t read_own_memory(ompd_address_space_context_t *process, ompd_thr
 static uintptr_t find_task_offset(const void *in_final)
 {
     const struct target self = {.callbacks.read_memory = read_own_memory};
-    const struct cpu *cpu = cpu_for_machine(((const ElfW(Ehdr) *)extent_of(in_final).start)->e_machine);
+    const struct cpu *cpu =
+        cpu_for_machine(((const ElfW(Ehdr) *)extent_of(in_final).start)->e_machine);
     struct code_facts facts;
-    return cpu && code_scan(&self, cpu, &(struct module){0}, (uintptr_t)in_final, &facts) == ompd_rc_ok ? facts.tls_offset : 0;
+    return cpu && code_scan(&self, cpu, &(struct module){0}, (uintptr_t)in_final, &facts) ==
+                       ompd_rc_ok
+               ? facts.tls_offset
+               : 0;
 }
 
 static struct runtime *runtime_of(const void *function)
@@ -93,8 +100,14 @@ static struct runtime *runtime_of(const void *function)
     struct extent extent = extent_of(function);
     void *handle = dlopen(*extent.path ? extent.path : NULL, RTLD_LAZY | RTLD_NOLOAD);
     struct runtime *runtime = agent_alloc(sizeof *runtime);
-    *runtime = (struct runtime){runtimes, extent.start, extent.end, (int (*)(void))dlsym(handle, "omp_get_level"), (int (*)(void))dlsym(handle, "omp_get_num_threads"),
-                                (int (*)(int))dlsym(handle, "omp_pause_resource_all"), dlsym(handle, "__kmp_invoke_microtask"), 0};
+    *runtime = (struct runtime){runtimes,
+                                extent.start,
+                                extent.end,
+                                (int (*)(void))dlsym(handle, "omp_get_level"),
+                                (int (*)(void))dlsym(handle, "omp_get_num_threads"),
+                                (int (*)(int))dlsym(handle, "omp_pause_resource_all"),
+                                dlsym(handle, "__kmp_invoke_microtask"),
+                                0};
     const void *in_final = dlsym(handle, "omp_in_final");
     if (!runtime->get_level || !runtime->get_num_threads || !in_final)
         fail("the OpenMP runtime is not one that is known: ", extent.path);
@@ -152,13 +165,16 @@ static const struct binding *bind_through(const void *address, enum entry entry)
     struct caller *caller = address ? caller_at(address) : NULL;
     if (!caller || !caller->handle)
         return NULL;
-    return caller->bindings[entry].function ? &caller->bindings[entry] : fill(&caller->bindings[entry], caller->handle, entry);
+    return caller->bindings[entry].function ? &caller->bindings[entry]
+                                            : fill(&caller->bindings[entry], caller->handle, entry);
 }
 
 static int note_runtime(struct dl_phdr_info *module, size_t size, void *data)
 {
     (void)size;
-    bool is_runtime = strstr(module->dlpi_name, "/libgomp") || strstr(module->dlpi_name, "/libomp.") || strstr(module->dlpi_name, "/libomp-");
+    bool is_runtime = strstr(module->dlpi_name, "/libgomp") ||
+                      strstr(module->dlpi_name, "/libomp.") ||
+                      strstr(module->dlpi_name, "/libomp-");
     *(const void **)data = is_runtime ? module->dlpi_phdr : NULL;
     return is_runtime;
 }
@@ -166,12 +182,15 @@ static int note_runtime(struct dl_phdr_info *module, size_t size, void *data)
 const struct binding *bind_slowly(enum entry entry, const void *caller)
 {
     static atomic_bool is_local[ENTRY_COUNT];
-    const struct binding *binding = is_local[entry] ? NULL : fill(&global_bindings[entry], RTLD_NEXT, entry);
+    const struct binding *binding =
+        is_local[entry] ? NULL : fill(&global_bindings[entry], RTLD_NEXT, entry);
     if (binding)
         return binding;
     /* After a tail call the return address is in some other module, which may have no runtime. */
     const void *loaded = NULL;
-    if (!(binding = bind_through(caller, entry)) && !(binding = bind_through((const void *)current_scope()->runtime, entry)) && dl_iterate_phdr(note_runtime, &loaded))
+    if (!(binding = bind_through(caller, entry)) &&
+        !(binding = bind_through((const void *)current_scope()->runtime, entry)) &&
+        dl_iterate_phdr(note_runtime, &loaded))
         binding = bind_through(loaded, entry);
     if (binding) {
         if (!is_local[entry])
@@ -179,7 +198,8 @@ const struct binding *bind_slowly(enum entry entry, const void *caller)
         return binding;
     }
     /* A linker drops the runtime if the agent has all that the program needs of it. */
-    void *handle = dlopen(names[entry][0] == '_' ? "libomp.so.5" : "libgomp.so.1", RTLD_LAZY | RTLD_GLOBAL);
+    void *handle =
+        dlopen(names[entry][0] == '_' ? "libomp.so.5" : "libgomp.so.1", RTLD_LAZY | RTLD_GLOBAL);
     if (!handle || !(binding = fill(&global_bindings[entry], handle, entry)))
         fail("no OpenMP runtime has ", names[entry]);
     return binding;

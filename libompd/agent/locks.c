@@ -35,18 +35,21 @@ static inline void note_released(word object)
         ompdx_agent_registry.lock_changed_hands = 1;
 }
 
-#define WRAP(name, state, object, before, after) \
-    EXPORTED int name(word a, word b, word c, word d) \
-    { \
-        const struct binding *binding = bind(ENTRY_##name, CALLER); \
-        struct agent_scope *scope = enter_runtime(FRAME, state, object); \
-        if (scope && (before)) \
-            note_released(object); \
-        int result = ((lock_entry)binding->function)(a, b, c, d); \
-        leave_runtime(scope); \
-        if (scope && (after)) \
-            note_taken(object, (state) == ompt_state_wait_critical ? ompt_state_wait_critical : ompt_state_wait_lock, CALLER); \
-        return result; \
+#define WRAP(name, state, object, before, after)                                      \
+    EXPORTED int name(word a, word b, word c, word d)                                 \
+    {                                                                                 \
+        const struct binding *binding = bind(ENTRY_##name, CALLER);                   \
+        struct agent_scope *scope = enter_runtime(FRAME, state, object);              \
+        if (scope && (before))                                                        \
+            note_released(object);                                                    \
+        int result = ((lock_entry)binding->function)(a, b, c, d);                     \
+        leave_runtime(scope);                                                         \
+        if (scope && (after))                                                         \
+            note_taken(object,                                                        \
+                       (state) == ompt_state_wait_critical ? ompt_state_wait_critical \
+                                                           : ompt_state_wait_lock,    \
+                       CALLER);                                                       \
+        return result;                                                                \
     }
 
 #define TAKES(name, state, object) WRAP(name, ompt_state_##state, object, false, true)
@@ -62,9 +65,9 @@ TAKES(__kmpc_critical_with_hint, wait_critical, c)
 RELEASES(__kmpc_end_critical, c)
 
 /* Fortran's names have a trailing underscore. */
-#define LOCK_ROUTINES(type) \
+#define LOCK_ROUTINES(type)             \
     TAKES(omp_set_##type, wait_lock, a) \
-    TRIES(omp_test_##type) \
+    TRIES(omp_test_##type)              \
     RELEASES(omp_unset_##type, a)
 
 LOCK_ROUTINES(lock)

@@ -17,7 +17,8 @@ struct region {
     atomic_bool has_begun;
 };
 
-typedef int (*invoke_function)(word function, int gtid, int thread_num, int count, word arguments, void **exit_frame);
+typedef int (*invoke_function)(word function, int gtid, int thread_num, int count, word arguments,
+                               void **exit_frame);
 
 static void announce(enum agent_event event)
 {
@@ -48,16 +49,22 @@ static void finish_fork(struct agent_scope *forker)
 }
 
 /* The region exists only once its members run, so they wait here for its event. */
-__attribute__((noinline)) static void begin_member(struct region *region, struct agent_scope *scope, uintptr_t frame)
+__attribute__((noinline)) static void begin_member(struct region *region, struct agent_scope *scope,
+                                                   uintptr_t frame)
 {
     enum { SPINS = 256 };
-    *scope = (struct agent_scope){.kind = AGENT_REGION, .runtime = region->runtime->start, .function = region->function, .level = region->level, .exit_frame = frame};
+    *scope = (struct agent_scope){.kind = AGENT_REGION,
+                                  .runtime = region->runtime->start,
+                                  .function = region->function,
+                                  .level = region->level,
+                                  .exit_frame = frame};
     if (region->primary == &this_thread) {
         region->forker->forked_size = region->runtime->get_num_threads();
         announce(AGENT_PARALLEL_BEGIN);
         atomic_store_explicit(&region->has_begun, true, memory_order_release);
     }
-    for (unsigned spins = 0; !atomic_load_explicit(&region->has_begun, memory_order_acquire); spins++)
+    for (unsigned spins = 0; !atomic_load_explicit(&region->has_begun, memory_order_acquire);
+         spins++)
         if (spins > SPINS)
             sched_yield();
     push_scope(scope);
@@ -67,7 +74,8 @@ __attribute__((noinline)) static void begin_member(struct region *region, struct
 __attribute__((noinline)) static void end_member(struct agent_scope *scope)
 {
     ompd_bp_task_end();
-    (scope->outer ? (struct agent_scope *)scope->outer : &this_thread.shared.base)->state = ompt_state_wait_barrier_implicit_parallel;
+    (scope->outer ? (struct agent_scope *)scope->outer : &this_thread.shared.base)->state =
+        ompt_state_wait_barrier_implicit_parallel;
     publish();
     pop_scope(scope);
 }
@@ -86,19 +94,24 @@ static void run_microtask(const int *gtid, const int *thread_num, struct region 
     struct agent_scope scope;
     void *exit_frame;
     begin_member(region, &scope, FRAME);
-    ((invoke_function)region->runtime->invoke_microtask)(region->function, *gtid, *thread_num, region->argument_count, region->data, &exit_frame);
+    ((invoke_function)region->runtime->invoke_microtask)(
+        region->function, *gtid, *thread_num, region->argument_count, region->data, &exit_frame);
     end_member(&scope);
 }
 
 static inline __attribute__((always_inline)) word fork_region(enum entry entry, WORDS)
 {
     const struct binding *binding = bind(entry, (const void *)a);
-    struct region region = {.function = a, .data = b, .runtime = binding->runtime, .forker = enter_runtime(FRAME, ompt_state_overhead, 0)};
+    struct region region = {.function = a,
+                            .data = b,
+                            .runtime = binding->runtime,
+                            .forker = enter_runtime(FRAME, ompt_state_overhead, 0)};
     if (!region.forker)
         return ((long_entry)binding->function)(a, b, LATER_WORDS);
     region.reductions = entry == ENTRY_GOMP_parallel_reductions ? *(const word *)b : 0;
     prepare_fork(&region);
-    word result = ((long_entry)binding->function)((word)ompdx_agent_run_region, (word)&region, LATER_WORDS);
+    word result =
+        ((long_entry)binding->function)((word)ompdx_agent_run_region, (word)&region, LATER_WORDS);
     finish_fork(region.forker);
     return result;
 }
@@ -106,9 +119,9 @@ static inline __attribute__((always_inline)) word fork_region(enum entry entry, 
 #define OWN(name)
 #define TASK(name, state)
 #define WAIT(name, state)
-#define FORK(name) \
-    EXPORTED word name(WORDS) \
-    { \
+#define FORK(name)                                           \
+    EXPORTED word name(WORDS)                                \
+    {                                                        \
         return fork_region(ENTRY_##name, a, b, LATER_WORDS); \
     }
 #include "agent/entries.def"
@@ -130,7 +143,11 @@ EXPORTED void __kmpc_fork_call(word location, int count, word function, ...)
         arguments[i] = va_arg(list, word);
     va_end(list);
     struct agent_scope unrecorded, *forker = enter_runtime(FRAME, ompt_state_overhead, 0);
-    struct region region = {.function = function, .data = (word)arguments, .argument_count = count, .runtime = binding->runtime, .forker = forker ? forker : &unrecorded};
+    struct region region = {.function = function,
+                            .data = (word)arguments,
+                            .argument_count = count,
+                            .runtime = binding->runtime,
+                            .forker = forker ? forker : &unrecorded};
     prepare_fork(&region);
     fork_call(location, 1, (word)run_microtask, &region);
     finish_fork(region.forker);
@@ -146,7 +163,9 @@ EXPORTED void __kmpc_serialized_parallel(word location, word gtid)
     if (!is_programs)
         return;
     announce(AGENT_PARALLEL_BEGIN);
-    push_bracket((struct agent_scope){.kind = AGENT_REGION, .runtime = binding->runtime->start, .level = binding->runtime->get_level()});
+    push_bracket((struct agent_scope){.kind = AGENT_REGION,
+                                      .runtime = binding->runtime->start,
+                                      .level = binding->runtime->get_level()});
     ompd_bp_task_begin();
 }
 

@@ -11,8 +11,10 @@
 #endif
 
 _Static_assert(AGENT_STUBS == 4096 && AGENT_STUB_SIZE == 16, "the assembler has its own copies");
-__asm__(".pushsection .text\n .balign 16\n .hidden task_stubs\n .globl task_stubs\n task_stubs:\n .cfi_startproc\n"
-        ".set .Lnumber, 0\n .rept 4096\n" STUB ".balign 16\n .set .Lnumber, .Lnumber + 1\n .endr\n .cfi_endproc\n .popsection\n");
+__asm__(".pushsection .text\n .balign 16\n .hidden task_stubs\n .globl task_stubs\n task_stubs:\n "
+        ".cfi_startproc\n"
+        ".set .Lnumber, 0\n .rept 4096\n" STUB
+        ".balign 16\n .set .Lnumber, .Lnumber + 1\n .endr\n .cfi_endproc\n .popsection\n");
 
 extern const char task_stubs[] __attribute__((visibility("hidden")));
 
@@ -35,7 +37,8 @@ static word stub_for(word function, const struct runtime *runtime, bool gets_tas
     if (function - (word)task_stubs < (word)AGENT_STUBS * AGENT_STUB_SIZE)
         return function;
     for (word probe = 0, hash = function * 0x9e3779b97f4a7c15U >> 40; probe < MAX_PROBES; probe++) {
-        word index = (hash + probe) % AGENT_STUBS, taken = atomic_load_explicit(&functions[index], memory_order_relaxed);
+        word index = (hash + probe) % AGENT_STUBS,
+             taken = atomic_load_explicit(&functions[index], memory_order_relaxed);
         if (!taken && atomic_compare_exchange_strong(&functions[index], &taken, function))
             taken = function;
         if (taken != function)
@@ -53,8 +56,15 @@ static word stub_for(word function, const struct runtime *runtime, bool gets_tas
 EXPORTED word ompdx_agent_run_task(word first, word second, unsigned index)
 {
     const struct runtime *runtime = stubs[index].runtime;
-    word task = stubs[index].gets_task ? second : runtime->task_offset ? *(const word *)((char *)__builtin_thread_pointer() + runtime->task_offset) : 0;
-    struct agent_scope scope = {.kind = AGENT_TASK, .runtime = runtime->start, .function = functions[index], .task = task, .exit_frame = FRAME};
+    word task = stubs[index].gets_task ? second
+                : runtime->task_offset
+                    ? *(const word *)((char *)__builtin_thread_pointer() + runtime->task_offset)
+                    : 0;
+    struct agent_scope scope = {.kind = AGENT_TASK,
+                                .runtime = runtime->start,
+                                .function = functions[index],
+                                .task = task,
+                                .exit_frame = FRAME};
     push_scope(&scope);
     ompd_bp_task_begin();
     word result = ((word(*)(word, word))scope.function)(first, second);
@@ -63,23 +73,23 @@ EXPORTED word ompdx_agent_run_task(word first, word second, unsigned index)
     return result;
 }
 
-
-
 #define OWN(name)
 #define FORK(name)
 #define WAIT(name, state)
-#define TASK(name, state) \
-    EXPORTED word name(WORDS) \
-    { \
-        const struct binding *binding = bind(ENTRY_##name, (const void *)a); \
-        struct agent_scope *scope = enter_runtime(FRAME, ompt_state_##state, 0); \
-        word result = ((long_entry)binding->function)(stub_for(a, binding->runtime, false), b, LATER_WORDS); \
-        leave_runtime(scope); \
-        return result; \
+#define TASK(name, state)                                                                          \
+    EXPORTED word name(WORDS)                                                                      \
+    {                                                                                              \
+        const struct binding *binding = bind(ENTRY_##name, (const void *)a);                       \
+        struct agent_scope *scope = enter_runtime(FRAME, ompt_state_##state, 0);                   \
+        word result =                                                                              \
+            ((long_entry)binding->function)(stub_for(a, binding->runtime, false), b, LATER_WORDS); \
+        leave_runtime(scope);                                                                      \
+        return result;                                                                             \
     }
 #include "agent/entries.def"
 
-EXPORTED word __kmpc_omp_task_alloc(word location, word gtid, word flags, word size, word shared_size, word function)
+EXPORTED word __kmpc_omp_task_alloc(word location, word gtid, word flags, word size,
+                                    word shared_size, word function)
 {
     const struct binding *binding = bind(ENTRY___kmpc_omp_task_alloc, (const void *)function);
     if (!runtime_holds(binding->runtime, (const void *)function))
@@ -93,7 +103,8 @@ EXPORTED void __kmpc_omp_task_begin_if0(word location, word gtid, word task)
     ((void (*)(word, word, word))binding->function)(location, gtid, task);
     if (current_scope()->enter_frame || runtime_holds(binding->runtime, CALLER))
         return;
-    push_bracket((struct agent_scope){.kind = AGENT_TASK, .runtime = binding->runtime->start, .task = task});
+    push_bracket(
+        (struct agent_scope){.kind = AGENT_TASK, .runtime = binding->runtime->start, .task = task});
     ompd_bp_task_begin();
 }
 

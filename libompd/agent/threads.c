@@ -14,9 +14,9 @@ EXPORTED struct agent_registry ompdx_agent_registry = {.version = AGENT_VERSION}
 EXPORTED const char **ompd_dll_locations;
 
 /* Each differs, so that no tool folds them into one. */
-#define BREAKPOINT(name) \
-    EXPORTED __attribute__((noinline)) void name(void) \
-    { \
+#define BREAKPOINT(name)                                \
+    EXPORTED __attribute__((noinline)) void name(void)  \
+    {                                                   \
         __asm__ volatile("" : : "r"(#name) : "memory"); \
     }
 
@@ -88,7 +88,8 @@ void begin_thread(void)
 __attribute__((destructor)) static void unload(void)
 {
     bool is_outside = !this_thread.shared.top && !this_thread.shared.base.enter_frame;
-    for (struct runtime *runtime = known_runtimes(); runtime && this_thread.has_begun && is_outside && !has_forked; runtime = runtime->next)
+    for (struct runtime *runtime = known_runtimes();
+         runtime && this_thread.has_begun && is_outside && !has_forked; runtime = runtime->next)
         if (!runtime->invoke_microtask && runtime->pause)
             runtime->pause(PAUSE_SOFT);
     end_thread(NULL);

@@ -31,5 +31,6 @@ EXPORTED struct tool *ompt_start_tool(unsigned omp_version, const char *runtime_
     struct tool *users = next ? next(omp_version, runtime_version) : NULL;
     /* The runtime goes on to these, and under ThreadSanitizer to its own tool. */
     const char *libraries = getenv("OMP_TOOL_LIBRARIES");
-    return users || (libraries && *libraries) || dlsym(RTLD_DEFAULT, "__tsan_init") ? users : &passive;
+    return users || (libraries && *libraries) || dlsym(RTLD_DEFAULT, "__tsan_init") ? users
+                                                                                    : &passive;
 }

@@ -16,7 +16,8 @@ struct agent {
 
 struct _ompd_aspace_handle {
     struct process process;
-    /* Those that have been unloaded follow the `runtime_count` loaded ones, for handles name them. */
+    /* Those that have been unloaded follow the `runtime_count` loaded ones, for handles name them.
+     */
     struct runtime *runtimes[MAX_RUNTIMES];
     int runtime_count, allocated_count;
     bool may_speculate; /* the tool survives a lookup that fails */
@@ -35,7 +36,8 @@ struct _ompd_parallel_handle {
     ompd_address_space_handle_t *space;
     struct runtime *runtime;
     struct region region;
-    /* At ompd_bp_parallel_end the runtime has left the region. `region` is then the enclosing one. */
+    /* At ompd_bp_parallel_end the runtime has left the region. `region` is then the enclosing one.
+     */
     struct ended {
         int32_t size; /* 0 for a region that exists */
         uint64_t team;
@@ -54,12 +56,12 @@ struct _ompd_task_handle {
 };
 
 /* Opens a function that takes a handle and gives a result. */
-#define REQUIRE(handle, result) \
-    do { \
-        if (!(handle)) \
+#define REQUIRE(handle, result)          \
+    do {                                 \
+        if (!(handle))                   \
             return ompd_rc_stale_handle; \
-        if (!(result)) \
-            return ompd_rc_bad_input; \
+        if (!(result))                   \
+            return ompd_rc_bad_input;    \
     } while (0)
 
 static inline const struct target *target_of(const ompd_address_space_handle_t *space)
@@ -94,19 +96,22 @@ ompd_rc_t thread_follow(ompd_thread_handle_t *thread);
 struct region region_of(const ompd_parallel_handle_t *parallel);
 
 /* tasks.c */
-ompd_rc_t task_handle_new(ompd_address_space_handle_t *space, struct runtime *runtime, const struct task *task, ompd_task_handle_t **handle);
+ompd_rc_t task_handle_new(ompd_address_space_handle_t *space, struct runtime *runtime,
+                          const struct task *task, ompd_task_handle_t **handle);
 
 /* recorded.c: those that take `found` improve on the back end's answer. */
 void recorded_examine(ompd_address_space_handle_t *space, const struct module *module);
 ompd_rc_t recorded_function(ompd_task_handle_t *task, ompd_rc_t found, uint64_t *function);
 ompd_rc_t recorded_frames(ompd_task_handle_t *task, struct frames *frames);
 ompd_rc_t recorded_scheduler(ompd_task_handle_t *task, struct task *scheduling);
-ompd_rc_t recorded_state(const ompd_thread_handle_t *thread, ompd_rc_t found, ompd_word_t *state, uint64_t *wait_id);
+ompd_rc_t recorded_state(const ompd_thread_handle_t *thread, ompd_rc_t found, ompd_word_t *state,
+                         uint64_t *wait_id);
 enum agent_event recorded_event(const ompd_thread_handle_t *thread, int32_t *ended_size);
 
 /* icv_text.c */
 enum { ICV_TEXT_SIZE = MAX_STRING };
 bool icv_is_integer(enum icv icv);
-ompd_rc_t icv_format(const struct target *target, enum icv icv, const struct icv_value *value, char text[ICV_TEXT_SIZE]);
+ompd_rc_t icv_format(const struct target *target, enum icv icv, const struct icv_value *value,
+                     char text[ICV_TEXT_SIZE]);
 
 #endif

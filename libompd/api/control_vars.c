@@ -4,7 +4,11 @@
 
 #include <stdio.h>
 
-#define WORDS(...) (const char *const[]){__VA_ARGS__, NULL}
+#define WORDS(...)        \
+    (const char *const[]) \
+    {                     \
+        __VA_ARGS__, NULL \
+    }
 
 static const struct variable {
     const char *name;
@@ -42,10 +46,13 @@ static ompd_rc_t find_initial_task(struct runtime *runtime, struct task *task)
     struct thread thread;
     struct region region;
     int32_t thread_num;
-    TRY(pthreads->located ? pthreads_refresh(&runtime->process->target, pthreads) : ompd_rc_unavailable);
+    TRY(pthreads->located ? pthreads_refresh(&runtime->process->target, pthreads)
+                          : ompd_rc_unavailable);
     uint64_t pthread = pthreads->main;
-    for (size_t i = 0; !pthread || backend->find_thread(runtime, pthread, &thread, NULL) != ompd_rc_ok ||
-                       backend->thread_region(runtime, &thread, &region, &thread_num) != ompd_rc_ok; i++) {
+    for (size_t i = 0;
+         !pthread || backend->find_thread(runtime, pthread, &thread, NULL) != ompd_rc_ok ||
+         backend->thread_region(runtime, &thread, &region, &thread_num) != ompd_rc_ok;
+         i++) {
         if (i >= pthreads->by_pthread.capacity)
             return ompd_rc_unavailable;
         pthread = pthreads->by_pthread.slots[i].key;
@@ -57,7 +64,8 @@ static ompd_rc_t find_initial_task(struct runtime *runtime, struct task *task)
     return backend->region_task(runtime, &region, 0, task);
 }
 
-static ompd_rc_t spell(const char *const *words, const struct icv_value *value, char text[ICV_TEXT_SIZE])
+static ompd_rc_t spell(const char *const *words, const struct icv_value *value,
+                       char text[ICV_TEXT_SIZE])
 {
     int64_t word_count = 0;
     while (words[word_count])
@@ -65,12 +73,14 @@ static ompd_rc_t spell(const char *const *words, const struct icv_value *value, 
     for (size_t i = 0, length = 0; i < value->count; i++) {
         if (value->items[i] < 0 || value->items[i] >= word_count)
             return ompd_rc_unavailable;
-        length += (size_t)snprintf(text + length, ICV_TEXT_SIZE - length, i ? ",%s" : "%s", words[value->items[i]]);
+        length += (size_t)snprintf(text + length, ICV_TEXT_SIZE - length, i ? ",%s" : "%s",
+                                   words[value->items[i]]);
     }
     return ompd_rc_ok;
 }
 
-static ompd_rc_t describe(struct runtime *runtime, const struct variable *variable, const struct task *initial, const char **line)
+static ompd_rc_t describe(struct runtime *runtime, const struct variable *variable,
+                          const struct task *initial, const char **line)
 {
     const struct target *target = &runtime->process->target;
     struct icv_value value;
@@ -78,13 +88,16 @@ static ompd_rc_t describe(struct runtime *runtime, const struct variable *variab
     bool of_task = variable->icv >= ICV_DYN;
     if (!(runtime->backend->icvs & ICV_BIT(variable->icv)) || (of_task && !initial))
         return ompd_rc_unavailable;
-    TRY(runtime->backend->icv(runtime, variable->icv, (struct icv_owner){.task = of_task ? initial : NULL}, &value));
-    TRY(variable->words ? spell(variable->words, &value, text) : icv_format(target, variable->icv, &value, text));
+    TRY(runtime->backend->icv(runtime, variable->icv,
+                              (struct icv_owner){.task = of_task ? initial : NULL}, &value));
+    TRY(variable->words ? spell(variable->words, &value, text)
+                        : icv_format(target, variable->icv, &value, text));
     snprintf(assignment, sizeof assignment, "%s=%s%s", variable->name, text, variable->unit);
     return target_copy_string(target, assignment, line);
 }
 
-ompd_rc_t ompd_get_display_control_vars(ompd_address_space_handle_t *space, const char *const **variables)
+ompd_rc_t ompd_get_display_control_vars(ompd_address_space_handle_t *space,
+                                        const char *const **variables)
 {
     REQUIRE(space, variables);
     struct runtime *runtime;

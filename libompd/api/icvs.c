@@ -60,7 +60,9 @@ static ompd_icv_id_t next_id(const ompd_address_space_handle_t *space, ompd_icv_
     return id;
 }
 
-ompd_rc_t ompd_enumerate_icvs(ompd_address_space_handle_t *space, ompd_icv_id_t current, ompd_icv_id_t *next, const char **next_name, ompd_scope_t *next_scope, int *more)
+ompd_rc_t ompd_enumerate_icvs(ompd_address_space_handle_t *space, ompd_icv_id_t current,
+                              ompd_icv_id_t *next, const char **next_name, ompd_scope_t *next_scope,
+                              int *more)
 {
     REQUIRE(space, next && next_name && next_scope && more && current < COUNT_OF(entries));
     ompd_icv_id_t id = next_id(space, current);
@@ -73,9 +75,11 @@ ompd_rc_t ompd_enumerate_icvs(ompd_address_space_handle_t *space, ompd_icv_id_t 
     return ompd_rc_ok;
 }
 
-static ompd_rc_t ask_backend(struct runtime *runtime, enum icv icv, struct icv_owner owner, struct icv_value *value)
+static ompd_rc_t ask_backend(struct runtime *runtime, enum icv icv, struct icv_owner owner,
+                             struct icv_value *value)
 {
-    return runtime->backend->icvs & ICV_BIT(icv) ? runtime->backend->icv(runtime, icv, owner, value) : ompd_rc_unavailable;
+    return runtime->backend->icvs & ICV_BIT(icv) ? runtime->backend->icv(runtime, icv, owner, value)
+                                                 : ompd_rc_unavailable;
 }
 
 static ompd_rc_t thread_icv(ompd_thread_handle_t *thread, enum icv icv, struct icv_value *value)
@@ -86,15 +90,18 @@ static ompd_rc_t thread_icv(ompd_thread_handle_t *thread, enum icv icv, struct i
     if (icv == ICV_DEF_ALLOCATOR)
         return ask_backend(runtime, icv, (struct icv_owner){.thread = &thread->thread}, value);
     if (icv == ICV_THREAD_NUM) {
-        TRY(runtime->backend->thread_region(runtime, &thread->thread, &task.region, &task.thread_num));
-        return icv_set(value, recorded_event(thread, NULL) == AGENT_PARALLEL_END ? 0 : task.thread_num);
+        TRY(runtime->backend->thread_region(runtime, &thread->thread, &task.region,
+                                            &task.thread_num));
+        return icv_set(value,
+                       recorded_event(thread, NULL) == AGENT_PARALLEL_END ? 0 : task.thread_num);
     }
     /* Whichever task is current, a guessed one shares its record of ICVs. */
     TRY(runtime->backend->thread_task(runtime, &thread->thread, &task));
     return ask_backend(runtime, icv, (struct icv_owner){.task = &task}, value);
 }
 
-static ompd_rc_t query(void *handle, ompd_scope_t scope, enum icv icv, const struct target **target, struct icv_value *value)
+static ompd_rc_t query(void *handle, ompd_scope_t scope, enum icv icv, const struct target **target,
+                       struct icv_value *value)
 {
     if (scope == ompd_scope_address_space) {
         struct runtime *runtime;
@@ -111,7 +118,9 @@ static ompd_rc_t query(void *handle, ompd_scope_t scope, enum icv icv, const str
         const ompd_parallel_handle_t *parallel = handle;
         struct region region = region_of(parallel);
         *target = target_of(parallel->space);
-        return icv_set(value, icv == ICV_LEVELS ? region.level : icv == ICV_TEAM_SIZE ? region.size : region.active_level);
+        return icv_set(value, icv == ICV_LEVELS      ? region.level
+                              : icv == ICV_TEAM_SIZE ? region.size
+                                                     : region.active_level);
     }
     const ompd_task_handle_t *task = handle;
     *target = target_of(task->space);
@@ -120,16 +129,22 @@ static ompd_rc_t query(void *handle, ompd_scope_t scope, enum icv icv, const str
     return ask_backend(task->runtime, icv, (struct icv_owner){.task = &task->task}, value);
 }
 
-static ompd_rc_t check_query(const void *handle, ompd_scope_t scope, ompd_icv_id_t id, const void *result)
+static ompd_rc_t check_query(const void *handle, ompd_scope_t scope, ompd_icv_id_t id,
+                             const void *result)
 {
     REQUIRE(handle, result && id != ompd_icv_undefined && id < COUNT_OF(entries));
-    /* What the standard gives to tasks can be asked of any task, not only of a thread's current one. */
+    /* What the standard gives to tasks can be asked of any task, not only of a thread's current
+     * one. */
     bool of_tasks = entries[id].icv >= ICV_DYN && entries[id].icv <= ICV_FINAL;
     bool is_task = scope == ompd_scope_task || scope == ompd_scope_implicit_task;
-    return scope == entries[id].scope || (is_task && (of_tasks || entries[id].scope == ompd_scope_task)) ? ompd_rc_ok : ompd_rc_incompatible;
+    return scope == entries[id].scope ||
+                   (is_task && (of_tasks || entries[id].scope == ompd_scope_task))
+               ? ompd_rc_ok
+               : ompd_rc_incompatible;
 }
 
-ompd_rc_t ompd_get_icv_from_scope(void *handle, ompd_scope_t scope, ompd_icv_id_t id, ompd_word_t *value)
+ompd_rc_t ompd_get_icv_from_scope(void *handle, ompd_scope_t scope, ompd_icv_id_t id,
+                                  ompd_word_t *value)
 {
     const struct target *target;
     struct icv_value found;
@@ -141,7 +156,8 @@ ompd_rc_t ompd_get_icv_from_scope(void *handle, ompd_scope_t scope, ompd_icv_id_
     return found.count > 1 ? ompd_rc_incomplete : ompd_rc_ok;
 }
 
-ompd_rc_t ompd_get_icv_string_from_scope(void *handle, ompd_scope_t scope, ompd_icv_id_t id, const char **string)
+ompd_rc_t ompd_get_icv_string_from_scope(void *handle, ompd_scope_t scope, ompd_icv_id_t id,
+                                         const char **string)
 {
     const struct target *target;
     struct icv_value found;
@@ -152,12 +168,16 @@ ompd_rc_t ompd_get_icv_string_from_scope(void *handle, ompd_scope_t scope, ompd_
     return target_copy_string(target, text, string);
 }
 
-static ompd_rc_t ask_tool_data(struct runtime *runtime, const struct thread *thread, const struct region *region, const struct task *task, uint64_t *data)
+static ompd_rc_t ask_tool_data(struct runtime *runtime, const struct thread *thread,
+                               const struct region *region, const struct task *task, uint64_t *data)
 {
-    return runtime->backend->tool_data ? runtime->backend->tool_data(runtime, thread, region, task, data) : ompd_rc_unsupported;
+    return runtime->backend->tool_data
+               ? runtime->backend->tool_data(runtime, thread, region, task, data)
+               : ompd_rc_unsupported;
 }
 
-ompd_rc_t ompd_get_tool_data(void *handle, ompd_scope_t scope, ompd_word_t *value, ompd_address_t *pointer)
+ompd_rc_t ompd_get_tool_data(void *handle, ompd_scope_t scope, ompd_word_t *value,
+                             ompd_address_t *pointer)
 {
     REQUIRE(handle, value && pointer);
     uint64_t data;
@@ -167,7 +187,9 @@ ompd_rc_t ompd_get_tool_data(void *handle, ompd_scope_t scope, ompd_word_t *valu
         TRY(ask_tool_data(thread->runtime, &thread->thread, NULL, NULL, &data));
     } else if (scope == ompd_scope_parallel) {
         const ompd_parallel_handle_t *parallel = handle;
-        TRY(parallel->ended.size ? ompd_rc_unavailable : ask_tool_data(parallel->runtime, NULL, &parallel->region, NULL, &data));
+        TRY(parallel->ended.size
+                ? ompd_rc_unavailable
+                : ask_tool_data(parallel->runtime, NULL, &parallel->region, NULL, &data));
     } else if (scope == ompd_scope_task || scope == ompd_scope_implicit_task) {
         const ompd_task_handle_t *task = handle;
         TRY(ask_tool_data(task->runtime, NULL, NULL, &task->task, &data));

@@ -20,9 +20,11 @@ ompd_rc_t ompd_initialize(ompd_word_t api_version, const ompd_callbacks_t *callb
 {
     if (!callbacks)
         return ompd_rc_bad_input;
-    if (api_version != OPENMP_5_0 && api_version != OPENMP_5_1 && api_version != OPENMP_5_2 && api_version != OPENMP_6_0)
+    if (api_version != OPENMP_5_0 && api_version != OPENMP_5_1 && api_version != OPENMP_5_2 &&
+        api_version != OPENMP_6_0)
         return ompd_rc_unsupported;
-    if (!callbacks->alloc_memory || !callbacks->free_memory || !callbacks->sizeof_type || !callbacks->symbol_addr_lookup || !callbacks->read_memory)
+    if (!callbacks->alloc_memory || !callbacks->free_memory || !callbacks->sizeof_type ||
+        !callbacks->symbol_addr_lookup || !callbacks->read_memory)
         return ompd_rc_bad_input;
     tool = *callbacks;
     initialized = true;

@@ -4,14 +4,14 @@
 /* libomp also exports libgomp's functions, so it comes first. */
 static const struct backend *const backends[] = {&libomp_backend, &libgomp_backend};
 
-
-
-static ompd_rc_t keep_runtime(ompd_address_space_handle_t *space, const struct backend *backend, const struct module *module)
+static ompd_rc_t keep_runtime(ompd_address_space_handle_t *space, const struct backend *backend,
+                              const struct module *module)
 {
     int index = space->runtime_count;
     for (; index < space->allocated_count; index++) {
         const struct runtime *known = space->runtimes[index];
-        if (known->backend == backend && known->module.dynamic == module->dynamic && known->module.symbols == module->symbols)
+        if (known->backend == backend && known->module.dynamic == module->dynamic &&
+            known->module.symbols == module->symbols)
             break;
     }
     if (index == MAX_RUNTIMES)
@@ -19,7 +19,8 @@ static ompd_rc_t keep_runtime(ompd_address_space_handle_t *space, const struct b
     if (index == space->allocated_count) {
         struct runtime *fresh;
         TRY(target_alloc(target_of(space), sizeof *fresh + backend->state_size, &fresh));
-        *fresh = (struct runtime){.backend = backend, .process = &space->process, .module = *module, .state = fresh + 1};
+        *fresh = (struct runtime){
+            .backend = backend, .process = &space->process, .module = *module, .state = fresh + 1};
         space->runtimes[space->allocated_count++] = fresh;
     }
     struct runtime *kept = space->runtimes[index];
@@ -43,15 +44,18 @@ static ompd_rc_t examine_module(ompd_address_space_handle_t *space, const struct
     return ompd_rc_ok;
 }
 
-static ompd_rc_t find_static_runtime(ompd_address_space_handle_t *space, const struct backend *backend)
+static ompd_rc_t find_static_runtime(ompd_address_space_handle_t *space,
+                                     const struct backend *backend)
 {
     uint64_t address;
-    if (!backend->static_marker || target_lookup(target_of(space), backend->static_marker, &address) != ompd_rc_ok)
+    if (!backend->static_marker ||
+        target_lookup(target_of(space), backend->static_marker, &address) != ompd_rc_ok)
         return ompd_rc_ok;
     /* A shared runtime that is not stripped has the name too. */
     for (int i = 0; i < space->runtime_count; i++) {
         struct module *module = &space->runtimes[i]->module;
-        if (module_map(target_of(space), module) != ompd_rc_ok || range_holds(module->extent, address))
+        if (module_map(target_of(space), module) != ompd_rc_ok ||
+            range_holds(module->extent, address))
             return ompd_rc_ok;
     }
     return keep_runtime(space, backend, &(struct module){0});
@@ -68,7 +72,8 @@ ompd_rc_t runtimes_refresh(ompd_address_space_handle_t *space)
     space->runtime_count = 0;
     for (size_t i = 0; i < loader->count; i++)
         TRY(examine_module(space, &loader->modules[i]));
-    for (size_t i = 0; i < COUNT_OF(backends) && (space->may_speculate || !space->runtime_count); i++)
+    for (size_t i = 0; i < COUNT_OF(backends) && (space->may_speculate || !space->runtime_count);
+         i++)
         TRY(find_static_runtime(space, backends[i]));
     space->discovered = true;
     return ompd_rc_ok;
@@ -85,7 +90,8 @@ static ompd_rc_t learn_process(struct runtime *runtime)
         process->cpu = cpu_for_machine(machine);
     }
     if (!process->cpu)
-        return runtime_refuse(runtime, ompd_rc_incompatible, "the processor is neither x86-64 nor AArch64");
+        return runtime_refuse(runtime, ompd_rc_incompatible,
+                              "the processor is neither x86-64 nor AArch64");
     /* libomp can do without, for threads that are named by pthread_t. */
     ompd_rc_t rc = pthreads_locate(&process->target, &process->loader, &process->pthreads);
     return rc == ompd_rc_unavailable ? ompd_rc_ok : rc;
@@ -101,7 +107,8 @@ ompd_rc_t runtime_attach(struct runtime *runtime)
         rc = runtime->backend->attach(runtime);
     runtime->attached = rc == ompd_rc_ok;
     if (!runtime->attached && !runtime->problem)
-        runtime->problem = rc == ompd_rc_unavailable ? "it has not started" : "its code or its variables cannot be read";
+        runtime->problem = rc == ompd_rc_unavailable ? "it has not started"
+                                                     : "its code or its variables cannot be read";
     return rc;
 }
 
@@ -124,7 +131,8 @@ ompd_rc_t runtimes_primary(ompd_address_space_handle_t *space, struct runtime **
         TRY(runtimes_refresh(space));
     for (int i = 0; i < space->runtime_count && rc != ompd_rc_ok; i++)
         rc = runtime_attach(*runtime = space->runtimes[i]);
-    if (rc == ompd_rc_ok && space->runtime_count > 1 && pthreads->located && pthreads_refresh(target_of(space), pthreads) == ompd_rc_ok) {
+    if (rc == ompd_rc_ok && space->runtime_count > 1 && pthreads->located &&
+        pthreads_refresh(target_of(space), pthreads) == ompd_rc_ok) {
         ompd_thread_handle_t main_thread = {.space = space, .thread.pthread = pthreads->main};
         if (thread_pick_runtime(&main_thread) == ompd_rc_ok)
             *runtime = main_thread.runtime;
@@ -142,7 +150,8 @@ static ompd_rc_t read_path(struct runtime *runtime)
     return target_copy_string(target, path, &runtime->path);
 }
 
-ompd_rc_t ompdx_get_runtime(ompd_address_space_handle_t *space, int index, ompdx_runtime_info_t *info)
+ompd_rc_t ompdx_get_runtime(ompd_address_space_handle_t *space, int index,
+                            ompdx_runtime_info_t *info)
 {
     REQUIRE(space, info && index >= 0);
     TRY(runtimes_refresh(space));
@@ -151,6 +160,8 @@ ompd_rc_t ompdx_get_runtime(ompd_address_space_handle_t *space, int index, ompdx
     struct runtime *runtime = space->runtimes[index];
     TRY(read_path(runtime));
     ompd_rc_t status = runtime_attach(runtime);
-    *info = (ompdx_runtime_info_t){runtime->backend->kind, runtime->path, runtime->module.extent.low, runtime->module.extent.high, status, runtime->problem};
+    *info = (ompdx_runtime_info_t){
+        runtime->backend->kind,      runtime->path, runtime->module.extent.low,
+        runtime->module.extent.high, status,        runtime->problem};
     return ompd_rc_ok;
 }

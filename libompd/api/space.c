@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-static ompd_rc_t open_space(ompd_address_space_context_t *context, bool may_speculate, ompd_address_space_handle_t **space)
+static ompd_rc_t open_space(ompd_address_space_context_t *context, bool may_speculate,
+                            ompd_address_space_handle_t **space)
 {
     if (!context || !space)
         return ompd_rc_bad_input;
@@ -26,7 +27,8 @@ static ompd_rc_t open_space(ompd_address_space_context_t *context, bool may_spec
     return rc;
 }
 
-ompd_rc_t ompdx_process_initialize(ompd_address_space_context_t *context, ompd_address_space_handle_t **space)
+ompd_rc_t ompdx_process_initialize(ompd_address_space_context_t *context,
+                                   ompd_address_space_handle_t **space)
 {
     return open_space(context, true, space);
 }
@@ -38,12 +40,14 @@ static void explain_refusal(const ompd_address_space_handle_t *space)
     if (print && !space->runtime_count)
         print("libompd: the process has no OpenMP runtime that is known\n", 0);
     for (int i = 0; print && i < space->runtime_count; i++) {
-        snprintf(text, sizeof text, "libompd: cannot read %s: %s\n", space->runtimes[i]->backend->kind, space->runtimes[i]->problem);
+        snprintf(text, sizeof text, "libompd: cannot read %s: %s\n",
+                 space->runtimes[i]->backend->kind, space->runtimes[i]->problem);
         print(text, 0);
     }
 }
 
-ompd_rc_t ompd_process_initialize(ompd_address_space_context_t *context, ompd_address_space_handle_t **space)
+ompd_rc_t ompd_process_initialize(ompd_address_space_context_t *context,
+                                  ompd_address_space_handle_t **space)
 {
     ompd_address_space_handle_t *fresh;
     TRY(open_space(context, false, space ? &fresh : NULL));
@@ -61,7 +65,10 @@ ompd_rc_t ompd_process_initialize(ompd_address_space_context_t *context, ompd_ad
     return rc;
 }
 
-ompd_rc_t ompd_device_initialize(ompd_address_space_handle_t *space, ompd_address_space_context_t *device_context, ompd_device_t kind, ompd_size_t id_size, void *id, ompd_address_space_handle_t **device)
+ompd_rc_t ompd_device_initialize(ompd_address_space_handle_t *space,
+                                 ompd_address_space_context_t *device_context, ompd_device_t kind,
+                                 ompd_size_t id_size, void *id,
+                                 ompd_address_space_handle_t **device)
 {
     (void)kind, (void)id_size, (void)id;
     REQUIRE(space, device_context && device);
@@ -73,14 +80,16 @@ ompd_rc_t ompd_rel_address_space_handle(ompd_address_space_handle_t *space)
     REQUIRE(space, true);
     struct target target = *target_of(space);
     runtimes_deinit(space);
-map_clear(&target, &space->agent.teams);
+    map_clear(&target, &space->agent.teams);
     pthreads_deinit(&target, &space->process.pthreads);
     loader_deinit(&target, &space->process.loader);
     target_free(&target, space);
     return ompd_rc_ok;
 }
 
-ompd_rc_t ompd_get_device_thread_id_kinds(ompd_address_space_handle_t *space, ompd_thread_id_t **kinds, ompd_size_t **id_sizes, int *count)
+ompd_rc_t ompd_get_device_thread_id_kinds(ompd_address_space_handle_t *space,
+                                          ompd_thread_id_t **kinds, ompd_size_t **id_sizes,
+                                          int *count)
 {
     static const ompd_thread_id_t known_kinds[] = {OMPD_THREAD_ID_PTHREAD, OMPD_THREAD_ID_LWP};
     static const ompd_size_t known_sizes[] = {sizeof(uint64_t), sizeof(int32_t)};
@@ -112,11 +121,13 @@ ompd_rc_t ompd_get_omp_version_string(ompd_address_space_handle_t *space, const 
     char text[64];
     REQUIRE(space, string);
     TRY(runtimes_primary(space, &runtime));
-    snprintf(text, sizeof text, "%s, OpenMP %d", runtime->backend->kind, (int)runtime->backend->omp_version(runtime));
+    snprintf(text, sizeof text, "%s, OpenMP %d", runtime->backend->kind,
+             (int)runtime->backend->omp_version(runtime));
     return target_copy_string(target_of(space), text, string);
 }
 
-ompd_rc_t ompdx_describe_code(ompd_address_space_handle_t *space, ompd_addr_t address, ompdx_code_info_t *info)
+ompd_rc_t ompdx_describe_code(ompd_address_space_handle_t *space, ompd_addr_t address,
+                              ompdx_code_info_t *info)
 {
     REQUIRE(space, info);
     const struct module *module;
@@ -131,7 +142,8 @@ ompd_rc_t ompdx_describe_code(ompd_address_space_handle_t *space, ompd_addr_t ad
     return ompd_rc_ok;
 }
 
-ompd_rc_t ompdx_get_import(ompd_address_space_handle_t *space, ompd_addr_t slot, char *name, size_t size)
+ompd_rc_t ompdx_get_import(ompd_address_space_handle_t *space, ompd_addr_t slot, char *name,
+                           size_t size)
 {
     REQUIRE(space, name && size);
     const struct module *module;

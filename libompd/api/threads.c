@@ -33,7 +33,8 @@ ompd_rc_t thread_pick_runtime(ompd_thread_handle_t *thread)
         enum activity activity = ACTIVITY_DEFAULT;
         ompd_rc_t rc = runtime_attach(runtime);
         if (rc == ompd_rc_ok)
-            rc = runtime->backend->find_thread(runtime, thread->thread.pthread, &found, space->runtime_count > 1 ? &activity : NULL);
+            rc = runtime->backend->find_thread(runtime, thread->thread.pthread, &found,
+                                               space->runtime_count > 1 ? &activity : NULL);
         if (rc == ompd_rc_ok && (result != ompd_rc_ok || activity > best)) {
             thread->runtime = runtime;
             thread->thread = found;
@@ -53,10 +54,13 @@ ompd_rc_t thread_follow(ompd_thread_handle_t *thread)
     /* Asking on behalf of one thread is enough to notice a runtime that was loaded meanwhile. */
     if (thread->thread.pthread == space->process.pthreads.main)
         TRY(runtimes_refresh(space));
-    return space->runtime_count == 1 && space->runtimes[0] == thread->runtime ? ompd_rc_ok : thread_pick_runtime(thread);
+    return space->runtime_count == 1 && space->runtimes[0] == thread->runtime
+               ? ompd_rc_ok
+               : thread_pick_runtime(thread);
 }
 
-ompd_rc_t ompd_get_thread_handle(ompd_address_space_handle_t *space, ompd_thread_id_t kind, ompd_size_t id_size, const void *id, ompd_thread_handle_t **thread)
+ompd_rc_t ompd_get_thread_handle(ompd_address_space_handle_t *space, ompd_thread_id_t kind,
+                                 ompd_size_t id_size, const void *id, ompd_thread_handle_t **thread)
 {
     REQUIRE(space, thread);
     TRY(check_id(kind, id_size, id));
@@ -69,10 +73,12 @@ ompd_rc_t ompd_get_thread_handle(ompd_address_space_handle_t *space, ompd_thread
     return thread_handle_new(&found, thread);
 }
 
-ompd_rc_t ompdx_get_thread_handle(ompd_address_space_handle_t *space, int runtime, int lwp, ompd_thread_handle_t **thread)
+ompd_rc_t ompdx_get_thread_handle(ompd_address_space_handle_t *space, int runtime, int lwp,
+                                  ompd_thread_handle_t **thread)
 {
     REQUIRE(space, thread && runtime >= 0 && runtime < space->runtime_count);
-    ompd_thread_handle_t found = {.space = space, .runtime = space->runtimes[runtime], .pinned = true};
+    ompd_thread_handle_t found = {
+        .space = space, .runtime = space->runtimes[runtime], .pinned = true};
     uint64_t pthread;
     TRY(runtime_attach(found.runtime));
     TRY(pthread_of_lwp(&space->process, (uint64_t)lwp, &pthread));
@@ -80,12 +86,15 @@ ompd_rc_t ompdx_get_thread_handle(ompd_address_space_handle_t *space, int runtim
     return thread_handle_new(&found, thread);
 }
 
-ompd_rc_t ompd_get_thread_in_parallel(ompd_parallel_handle_t *parallel, int thread_num, ompd_thread_handle_t **thread)
+ompd_rc_t ompd_get_thread_in_parallel(ompd_parallel_handle_t *parallel, int thread_num,
+                                      ompd_thread_handle_t **thread)
 {
     REQUIRE(parallel, thread && thread_num >= 0 && thread_num < region_of(parallel).size);
-    ompd_thread_handle_t found = {.space = parallel->space, .runtime = parallel->runtime, .thread = parallel->ended.primary};
+    ompd_thread_handle_t found = {
+        .space = parallel->space, .runtime = parallel->runtime, .thread = parallel->ended.primary};
     if (!parallel->ended.size)
-        TRY(found.runtime->backend->region_thread(found.runtime, &parallel->region, thread_num, &found.thread));
+        TRY(found.runtime->backend->region_thread(found.runtime, &parallel->region, thread_num,
+                                                  &found.thread));
     else if (thread_num != 0)
         return ompd_rc_unavailable;
     return thread_handle_new(&found, thread);
@@ -97,7 +106,8 @@ ompd_rc_t ompd_rel_thread_handle(ompd_thread_handle_t *thread)
     return library_free(thread);
 }
 
-ompd_rc_t ompd_thread_handle_compare(ompd_thread_handle_t *first, ompd_thread_handle_t *second, int *order)
+ompd_rc_t ompd_thread_handle_compare(ompd_thread_handle_t *first, ompd_thread_handle_t *second,
+                                     int *order)
 {
     REQUIRE(first && second, order);
     *order = compare_words((uintptr_t)first->space, (uintptr_t)second->space);
@@ -106,7 +116,8 @@ ompd_rc_t ompd_thread_handle_compare(ompd_thread_handle_t *first, ompd_thread_ha
     return ompd_rc_ok;
 }
 
-ompd_rc_t ompd_get_thread_id(ompd_thread_handle_t *thread, ompd_thread_id_t kind, ompd_size_t id_size, void *id)
+ompd_rc_t ompd_get_thread_id(ompd_thread_handle_t *thread, ompd_thread_id_t kind,
+                             ompd_size_t id_size, void *id)
 {
     REQUIRE(thread, true);
     TRY(check_id(kind, id_size, id));
@@ -122,7 +133,8 @@ ompd_rc_t ompd_get_thread_id(ompd_thread_handle_t *thread, ompd_thread_id_t kind
     return ompd_rc_ok;
 }
 
-ompd_rc_t ompd_get_device_from_thread(ompd_thread_handle_t *thread, ompd_address_space_handle_t **space)
+ompd_rc_t ompd_get_device_from_thread(ompd_thread_handle_t *thread,
+                                      ompd_address_space_handle_t **space)
 {
     REQUIRE(thread, space);
     *space = thread->space;

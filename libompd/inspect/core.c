@@ -12,7 +12,14 @@
 #include <unistd.h>
 
 /* Offsets in the kernel's notes, which are the same on both processors. */
-enum { STATUS_SIGNAL = 12, STATUS_LWP = 32, STATUS_REGISTERS = 112, INFO_PID = 24, SIGNAL_CODE = 8, SIGNAL_DETAIL = 16 };
+enum {
+    STATUS_SIGNAL = 12,
+    STATUS_LWP = 32,
+    STATUS_REGISTERS = 112,
+    INFO_PID = 24,
+    SIGNAL_CODE = 8,
+    SIGNAL_DETAIL = 16
+};
 
 struct copy {
     int file, error;
@@ -41,10 +48,14 @@ static const char *unpack_core(struct image *image, const char *path)
     image->memory = copy.file;
     const char *problem = copy.error ? NULL : unpack(&image->arena, path, append, &copy);
     if (copy.error || ftruncate(copy.file, copy.size) != 0)
-        return arena_printf(&image->arena, "it cannot be unpacked in %s (%s); set TMPDIR to a folder with room", folder, strerror(copy.error ? copy.error : errno));
+        return arena_printf(&image->arena,
+                            "it cannot be unpacked in %s (%s); set TMPDIR to a folder with room",
+                            folder, strerror(copy.error ? copy.error : errno));
     if (problem && copy.size)
         PROBLEM(image, "the core could be unpacked only in part (%s)", problem);
-    return copy.size ? NULL : problem ? problem : "it is empty; see `ulimit -c` where the program runs";
+    return copy.size ? NULL
+           : problem ? problem
+                     : "it is empty; see `ulimit -c` where the program runs";
 }
 
 static uint64_t field(const char *note, size_t size, size_t offset, size_t width)
@@ -58,7 +69,8 @@ static uint64_t field(const char *note, size_t size, size_t offset, size_t width
 static void read_status(struct image *image, const char *note, size_t size)
 {
     uint64_t set[KERNEL_REGISTERS];
-    int lwp = (int)field(note, size, STATUS_LWP, 4), signal = (int)field(note, size, STATUS_SIGNAL, 2);
+    int lwp = (int)field(note, size, STATUS_LWP, 4),
+        signal = (int)field(note, size, STATUS_SIGNAL, 2);
     for (size_t i = 0; i < COUNT_OF(set); i++)
         set[i] = field(note, size, STATUS_REGISTERS + 8 * i, 8);
     if (lwp <= 0 || table_get(&image->threads_by_lwp, (uint64_t)lwp))
@@ -87,7 +99,8 @@ static void read_files(struct image *image, const char *note, size_t size)
     for (size_t i = 0, name = 16 + 24 * count; count < size / 24 && i < count && name < size; i++) {
         size_t length = strnlen(note + name, size - name);
         PUSH(&image->arena, image->mappings,
-             (struct mapping){field(note, size, 16 + 24 * i, 8), field(note, size, 24 + 24 * i, 8), field(note, size, 32 + 24 * i, 8) * page_size,
+             (struct mapping){field(note, size, 16 + 24 * i, 8), field(note, size, 24 + 24 * i, 8),
+                              field(note, size, 32 + 24 * i, 8) * page_size,
                               arena_printf(&image->arena, "%.*s", (int)length, note + name)});
         name += length + 1;
     }
@@ -97,9 +110,11 @@ static void read_notes(struct image *image, Elf_Data *notes)
 {
     GElf_Nhdr header;
     size_t name, description;
-    for (size_t at = 0; notes && (at = gelf_getnote(notes, at, &header, &name, &description)) != 0;) {
+    for (size_t at = 0;
+         notes && (at = gelf_getnote(notes, at, &header, &name, &description)) != 0;) {
         const char *note = (const char *)notes->d_buf + description;
-        if (header.n_namesz != sizeof "CORE" || memcmp((const char *)notes->d_buf + name, "CORE", sizeof "CORE") != 0)
+        if (header.n_namesz != sizeof "CORE" ||
+            memcmp((const char *)notes->d_buf + name, "CORE", sizeof "CORE") != 0)
             continue;
         if (header.n_type == NT_PRSTATUS)
             read_status(image, note, header.n_descsz);
@@ -116,7 +131,8 @@ static void read_notes(struct image *image, Elf_Data *notes)
 
 static int compare_segments(const void *first, const void *second)
 {
-    uint64_t one = ((const struct segment *)first)->start, other = ((const struct segment *)second)->start;
+    uint64_t one = ((const struct segment *)first)->start,
+             other = ((const struct segment *)second)->start;
     return (one > other) - (one < other);
 }
 
@@ -125,20 +141,31 @@ static const char *read_segments(struct image *image, Elf *elf)
     uint64_t size = (uint64_t)lseek(image->memory, 0, SEEK_END), needed = 0;
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-        if (segment.p_filesz == 0 || segment.p_offset > INT64_MAX / 2 || segment.p_filesz > INT64_MAX / 2)
+        if (segment.p_filesz == 0 || segment.p_offset > INT64_MAX / 2 ||
+            segment.p_filesz > INT64_MAX / 2)
             continue;
-        needed = segment.p_offset + segment.p_filesz > needed ? segment.p_offset + segment.p_filesz : needed;
-        uint64_t present = segment.p_offset >= size ? 0 : size - segment.p_offset < segment.p_filesz ? size - segment.p_offset : segment.p_filesz;
+        needed = segment.p_offset + segment.p_filesz > needed ? segment.p_offset + segment.p_filesz
+                                                              : needed;
+        uint64_t present = segment.p_offset >= size                     ? 0
+                           : size - segment.p_offset < segment.p_filesz ? size - segment.p_offset
+                                                                        : segment.p_filesz;
         if (segment.p_type == PT_NOTE && present)
-            read_notes(image, elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, present, ELF_T_NHDR));
+            read_notes(image,
+                       elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, present, ELF_T_NHDR));
         else if (segment.p_type == PT_LOAD)
-            PUSH(&image->arena, image->segments, (struct segment){segment.p_vaddr, segment.p_vaddr + segment.p_filesz, segment.p_offset});
+            PUSH(&image->arena, image->segments,
+                 (struct segment){segment.p_vaddr, segment.p_vaddr + segment.p_filesz,
+                                  segment.p_offset});
     }
-    const char *remedy = "raise `ulimit -c` or systemd-coredump's size limits, and check for a full disk";
+    const char *remedy =
+        "raise `ulimit -c` or systemd-coredump's size limits, and check for a full disk";
     if (!image->threads.count || !image->segments.count)
-        return arena_printf(&image->arena, "it is truncated or damaged, and its list of threads is lost; %s", remedy);
+        return arena_printf(&image->arena,
+                            "it is truncated or damaged, and its list of threads is lost; %s",
+                            remedy);
     if (needed > size)
-        PROBLEM(image, "the core is truncated: it has %" PRIu64 " of %" PRIu64 " bytes; %s", size, needed, remedy);
+        PROBLEM(image, "the core is truncated: it has %" PRIu64 " of %" PRIu64 " bytes; %s", size,
+                needed, remedy);
     qsort(image->segments.items, image->segments.count, sizeof(struct segment), compare_segments);
     return NULL;
 }
@@ -162,8 +189,10 @@ const char *core_open(struct image *image, const char *path)
     if (!gelf_getehdr(elf, &header))
         problem = "it is not a core file; for saved reports, use `ompd-inspect merge`";
     else if (header.e_type != ET_CORE)
-        problem = "it is a program or a library, not a core file; name the program with -e, and then the core";
-    else if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB || !cpu_facts(image->machine = header.e_machine))
+        problem = "it is a program or a library, not a core file; name the program with -e, and "
+                  "then the core";
+    else if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
+             !cpu_facts(image->machine = header.e_machine))
         problem = "it is the core of a processor other than x86-64 or AArch64";
     else
         problem = read_segments(image, elf);
@@ -183,12 +212,16 @@ enum presence core_read(const struct image *image, uint64_t address, size_t *siz
             high = middle;
     }
     bool is_dumped = after > 0 && address < segments[after - 1].dumped_end;
-    uint64_t end = is_dumped ? segments[after - 1].dumped_end : after < image->segments.count ? segments[after].start : UINT64_MAX;
+    uint64_t end = is_dumped                       ? segments[after - 1].dumped_end
+                   : after < image->segments.count ? segments[after].start
+                                                   : UINT64_MAX;
     if (end - address < *size)
         *size = end - address;
     if (!is_dumped)
         return NOT_DUMPED;
-    ssize_t got = pread(image->memory, buffer, *size, (off_t)(segments[after - 1].offset + (address - segments[after - 1].start)));
+    ssize_t got =
+        pread(image->memory, buffer, *size,
+              (off_t)(segments[after - 1].offset + (address - segments[after - 1].start)));
     if (got > 0)
         *size = (size_t)got;
     return got > 0 ? PRESENT : LOST;

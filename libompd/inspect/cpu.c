@@ -5,8 +5,16 @@
 #include <sys/syscall.h>
 
 static const struct cpu_facts known[] = {
-    {EM_X86_64, 7, -1, 1U << 3 | 1U << 6 | 0xfU << 12, 16, 16, {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0}},
-    {EM_AARCH64, 31, 30, 0x7ffU << 19, 32, 32, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31}},
+    {EM_X86_64,
+     7,
+     -1,
+     1U << 3 | 1U << 6 | 0xfU << 12,
+     16,
+     16,
+     {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0}},
+    {EM_AARCH64, 31, 30, 0x7ffU << 19, 32, 32, {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
+                                                11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
+                                                22, 23, 24, 25, 26, 27, 28, 29, 30, 31}},
 };
 
 const struct cpu_facts *cpu_facts(int machine)
@@ -39,8 +47,10 @@ int cpu_native_machine(void)
 bool cpu_restart_call(uint64_t kernel_set[KERNEL_REGISTERS])
 {
     enum { RESULT = 10, CALL = 15, RESTART_UNLESS_HANDLED = 514, EPOLL_PWAIT2 = 441 };
-    static const uint64_t calls[] = {SYS_epoll_wait, SYS_epoll_pwait, EPOLL_PWAIT2, SYS_rt_sigtimedwait, SYS_semop, SYS_semtimedop, SYS_io_getevents,
-                                     SYS_read, SYS_write, SYS_recvfrom, SYS_recvmsg, SYS_sendto, SYS_sendmsg, SYS_accept, SYS_accept4};
+    static const uint64_t calls[] = {
+        SYS_epoll_wait, SYS_epoll_pwait,  EPOLL_PWAIT2, SYS_rt_sigtimedwait, SYS_semop,
+        SYS_semtimedop, SYS_io_getevents, SYS_read,     SYS_write,           SYS_recvfrom,
+        SYS_recvmsg,    SYS_sendto,       SYS_sendmsg,  SYS_accept,          SYS_accept4};
     for (size_t i = 0; i < COUNT_OF(calls); i++)
         if (kernel_set[CALL] == calls[i] && kernel_set[RESULT] == (uint64_t)-EINTR) {
             kernel_set[RESULT] = (uint64_t)-RESTART_UNLESS_HANDLED;

@@ -27,14 +27,18 @@ void image_read_auxv(struct image *image, const void *vector, size_t size)
     }
 }
 
-static bool read_memory(const struct image *image, uint64_t address, size_t size, bool from_files, char *buffer)
+static bool read_memory(const struct image *image, uint64_t address, size_t size, bool from_files,
+                        char *buffer)
 {
     if (!image->core_path)
-        return address <= INT64_MAX && pread(image->memory, buffer, size, (off_t)address) == (ssize_t)size;
+        return address <= INT64_MAX &&
+               pread(image->memory, buffer, size, (off_t)address) == (ssize_t)size;
     for (size_t done = 0, step; done < size; done += step) {
         step = size - done;
         enum presence presence = core_read(image, address + done, &step, buffer + done);
-        if (presence != PRESENT && !(from_files && module_read(image, address + done, &step, presence == NOT_DUMPED, buffer + done)))
+        if (presence != PRESENT &&
+            !(from_files &&
+              module_read(image, address + done, &step, presence == NOT_DUMPED, buffer + done)))
             return false;
     }
     return true;
@@ -53,7 +57,8 @@ bool image_read(const struct image *image, uint64_t address, size_t size, void *
 static int compare_threads(const void *first, const void *second, void *pid)
 {
     /* Ids wrap around, so those below the process's own came later. */
-    unsigned one = (unsigned)((const ompdr_thread_t *)first)->lwp - *(unsigned *)pid, other = (unsigned)((const ompdr_thread_t *)second)->lwp - *(unsigned *)pid;
+    unsigned one = (unsigned)((const ompdr_thread_t *)first)->lwp - *(unsigned *)pid,
+             other = (unsigned)((const ompdr_thread_t *)second)->lwp - *(unsigned *)pid;
     return (one > other) - (one < other);
 }
 
@@ -76,7 +81,8 @@ static bool host_read(void *data, uint64_t address, size_t size, void *buffer)
 
 ompdr_host_t image_host(struct image *image)
 {
-    return (ompdr_host_t){image, image->machine, host_read, symbols_lookup, unwind_frames, unwind_register, symbols_name, symbols_locate};
+    return (ompdr_host_t){image,         image->machine,  host_read,    symbols_lookup,
+                          unwind_frames, unwind_register, symbols_name, symbols_locate};
 }
 
 void image_close(struct image *image)

@@ -48,9 +48,9 @@ struct image {
     struct arena arena;
     ompdr_stop_t stop;
     int machine;
-    int memory; /* the core, or the kernel's file of the process's memory */
+    int memory;            /* the core, or the kernel's file of the process's memory */
     const char *core_path; /* null for a live process */
-int live_lwp; /* one of its threads, whose files in /proc are read */
+    int live_lwp;          /* one of its threads, whose files in /proc are read */
     VECTOR(struct segment) segments;
     VECTOR(struct image_thread *) threads;
     VECTOR(struct mapping) mappings;
@@ -71,7 +71,8 @@ int live_lwp; /* one of its threads, whose files in /proc are read */
 
 /* Whatever fails returns a sentence with the cause and a remedy, and otherwise null. */
 
-#define PROBLEM(image, ...) PUSH(&(image)->arena, (image)->problems, arena_printf(&(image)->arena, __VA_ARGS__))
+#define PROBLEM(image, ...) \
+    PUSH(&(image)->arena, (image)->problems, arena_printf(&(image)->arena, __VA_ARGS__))
 
 /* image.c */
 struct image_thread *image_add_thread(struct image *image, int lwp);
@@ -95,18 +96,21 @@ const char *core_open(struct image *image, const char *path);
 enum presence core_read(const struct image *image, uint64_t address, size_t *size, void *buffer);
 
 /* live.c: calls `examine` while the process is stopped. */
-const char *live_examine(struct image *image, int pid, void (*examine)(struct image *image, void *data), void *data);
+const char *live_examine(struct image *image, int pid,
+                         void (*examine)(struct image *image, void *data), void *data);
 
 /* modules.c */
 void modules_open(struct image *image, const struct search_paths *paths);
 struct image_module *module_holding(const struct image *image, uint64_t address);
 /* Reads from a module's file. Its writable data counts only if the process has not changed it. */
-bool module_read(const struct image *image, uint64_t address, size_t *size, bool unchanged, void *buffer);
+bool module_read(const struct image *image, uint64_t address, size_t *size, bool unchanged,
+                 void *buffer);
 
 /* symbols.c */
 bool symbols_lookup(void *data, int lwp, const char *name, uint64_t *address);
 const char *symbols_name(void *data, uint64_t address, uint64_t *start);
-size_t symbols_locate(void *data, uint64_t address, bool opening, const ompdr_location_t **locations);
+size_t symbols_locate(void *data, uint64_t address, bool opening,
+                      const ompdr_location_t **locations);
 
 /* unwind.c */
 void unwind_prepare(struct image *image);

@@ -69,10 +69,17 @@ static const char *explain_refusal(struct image *image, int lwp, int error)
     char text[PAGE];
     long tracer = strtol(status_of(lwp, "\nTracerPid:\t", text), NULL, 10);
     if (tracer)
-        return arena_printf(&image->arena, "process %ld is already tracing it; use `ompd why` in that debugger, or detach it first", tracer);
+        return arena_printf(&image->arena,
+                            "process %ld is already tracing it; use `ompd why` in that debugger, "
+                            "or detach it first",
+                            tracer);
     if (strtol(status_of(lwp, "\nUid:\t", text), NULL, 10) != (long)geteuid() && geteuid() != 0)
         return "it belongs to another user; run as that user, or with sudo";
-    return arena_printf(&image->arena, "the kernel refuses to attach (%s); run with sudo, set kernel.yama.ptrace_scope to 0, give a container SYS_PTRACE, or inspect a core", strerror(error));
+    return arena_printf(
+        &image->arena,
+        "the kernel refuses to attach (%s); run with sudo, set kernel.yama.ptrace_scope to 0, give "
+        "a container SYS_PTRACE, or inspect a core",
+        strerror(error));
 }
 
 /* Returns how many threads are new. */
@@ -87,7 +94,8 @@ static size_t seize_threads(struct attachment *attachment)
             continue;
         if (ptrace(PTRACE_SEIZE, lwp, NULL, NULL) != 0) {
             int error = errno;
-            attachment->problem = error == ESRCH || has_ended(lwp) ? NULL : explain_refusal(image, lwp, error);
+            attachment->problem =
+                error == ESRCH || has_ended(lwp) ? NULL : explain_refusal(image, lwp, error);
             continue;
         }
         ptrace(PTRACE_INTERRUPT, lwp, NULL, NULL);
@@ -116,7 +124,9 @@ static void poll_tracee(struct image *image, struct tracee *tracee)
 {
     /* A signal that we do not take off the queue is still delivered if we are killed. */
     siginfo_t event = {0};
-    tracee->gone = waitid(P_PID, (id_t)tracee->lwp, &event, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0 || (event.si_pid && event.si_code != CLD_TRAPPED);
+    tracee->gone = waitid(P_PID, (id_t)tracee->lwp, &event,
+                          WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0 ||
+                   (event.si_pid && event.si_code != CLD_TRAPPED);
     if (tracee->gone || !event.si_pid)
         return;
     tracee->stopped = event.si_status >> 8 == PTRACE_EVENT_STOP;
@@ -142,9 +152,12 @@ static void await_stops(struct attachment *attachment, size_t first)
     long start = milliseconds();
     for (size_t i = first; i < attachment->tracees.count; i++) {
         struct tracee *tracee = attachment->tracees.items[i];
-        for (poll_tracee(attachment->image, tracee); !tracee->stopped && !tracee->gone; poll_tracee(attachment->image, tracee)) {
+        for (poll_tracee(attachment->image, tracee); !tracee->stopped && !tracee->gone;
+             poll_tracee(attachment->image, tracee)) {
             long waited = milliseconds() - start;
-            if (waited > DISK_PATIENCE_MS && (waited > PATIENCE_MS || strchr("DZX", *status_of(tracee->lwp, "\nState:\t", text))))
+            if (waited > DISK_PATIENCE_MS &&
+                (waited > PATIENCE_MS ||
+                 strchr("DZX", *status_of(tracee->lwp, "\nState:\t", text))))
                 break;
             usleep(POLL_MICROSECONDS);
         }
@@ -163,7 +176,10 @@ static void add_unstoppable(struct image *image, int lwp)
         registers->pc = strtoull(number, NULL, 16);
         registers->known = 1U << stack_pointer;
     }
-    PROBLEM(image, "LWP %d is in uninterruptible sleep, often on a disk or a network file system, so its registers could not be read", lwp);
+    PROBLEM(image,
+            "LWP %d is in uninterruptible sleep, often on a disk or a network file system, so its "
+            "registers could not be read",
+            lwp);
 }
 
 static void read_mappings(struct image *image, int lwp)
@@ -207,7 +223,8 @@ static void *trace(void *data)
     struct attachment *attachment = data;
     struct image *image = attachment->image;
     /* Once all that are listed have stopped, none can start another. */
-    for (size_t round = 0, count; round < MAX_ROUNDS && (count = seize_threads(attachment)) != 0; round++)
+    for (size_t round = 0, count; round < MAX_ROUNDS && (count = seize_threads(attachment)) != 0;
+         round++)
         await_stops(attachment, attachment->tracees.count - count);
     EACH (tracee, attachment->tracees)
         if (!tracee->stopped && !tracee->gone && !has_ended(tracee->lwp))
@@ -221,7 +238,8 @@ static void *trace(void *data)
     return NULL;
 }
 
-const char *live_examine(struct image *image, int pid, void (*examine)(struct image *image, void *data), void *data)
+const char *live_examine(struct image *image, int pid,
+                         void (*examine)(struct image *image, void *data), void *data)
 {
     char text[PAGE];
     struct attachment attachment = {.image = image, .examine = examine, .data = data};

@@ -58,13 +58,15 @@ static void feed(void *data, const char *bytes, size_t size)
 
 static void publish(struct run *run)
 {
-    char *text = ompdr_render(run->report, run->merge ? ompdr_view_json : run->options.view, &run->options.display);
+    char *text = ompdr_render(run->report, run->merge ? ompdr_view_json : run->options.view,
+                              &run->options.display);
     if (run->merge) {
         feed(run, text, strlen(text));
         ompdr_merge_end_input(run->merge, run->input->name, NULL);
     } else {
         char *name = ompdr_printable(run->input->name);
-        if (run->options.inputs.count > 1 && run->options.view != ompdr_view_json && run->options.view != ompdr_view_dot)
+        if (run->options.inputs.count > 1 && run->options.view != ompdr_view_json &&
+            run->options.view != ompdr_view_dot)
             printf("%s== %s\n", run->complete + run->partial ? "\n" : "", name);
         ompdr_free(name);
         fputs(text, stdout);
@@ -79,7 +81,8 @@ static void inspect(struct run *run)
     struct image *image = allocated(calloc(1, sizeof *image));
     const struct input *input = run->input;
     run->report = NULL;
-    const char *problem = input->pid ? live_examine(image, input->pid, capture, run) : core_open(image, input->name);
+    const char *problem =
+        input->pid ? live_examine(image, input->pid, capture, run) : core_open(image, input->name);
     if (!problem && !input->pid)
         capture(image, run);
     if (run->report) {
@@ -116,12 +119,14 @@ static void show_progress(struct run *run, size_t done)
 int main(int count, char **arguments)
 {
     static struct arena arena;
-    struct run run = {.options = parse_options(&arena, count, arguments), .last_progress = time(NULL)};
+    struct run run = {.options = parse_options(&arena, count, arguments),
+                      .last_progress = time(NULL)};
     const struct options *options = &run.options;
     elf_version(EV_CURRENT);
     /* libdw would send build IDs to that server, perhaps while a process is paused. */
     unsetenv("DEBUGINFOD_URLS");
-    if (options->merges_files || (options->inputs.count > 1 && options->view == ompdr_view_report && !options->display.all && !options->display.raw))
+    if (options->merges_files || (options->inputs.count > 1 && options->view == ompdr_view_report &&
+                                  !options->display.all && !options->display.raw))
         run.merge = ompdr_merge_open();
     EACH (input, options->inputs) {
         show_progress(&run, input_at);
@@ -131,7 +136,8 @@ int main(int count, char **arguments)
         else
             inspect(&run);
     }
-    bool is_complete = run.merge ? ompdr_merge_is_complete(run.merge) : run.complete == options->inputs.count;
+    bool is_complete =
+        run.merge ? ompdr_merge_is_complete(run.merge) : run.complete == options->inputs.count;
     bool has_failed = run.complete + run.partial == 0;
     if (run.merge) {
         char *text = ompdr_merge_render(run.merge, options->view == ompdr_view_json);

@@ -14,13 +14,16 @@ enum { MAX_VDSO = 16 * PAGE };
 
 enum match { MISSING, DIFFERS, UNCHECKED, SAME };
 
-static enum match compare_bytes(const struct image *image, uint64_t address, const char *file, size_t file_size, uint64_t offset, uint64_t size)
+static enum match compare_bytes(const struct image *image, uint64_t address, const char *file,
+                                size_t file_size, uint64_t offset, uint64_t size)
 {
     char bytes[PAGE];
     size = size < sizeof bytes ? size : sizeof bytes;
     if (offset > file_size || size > file_size - offset)
         return DIFFERS;
-    return !image_read_own(image, address, size, bytes) ? UNCHECKED : memcmp(bytes, file + offset, size) == 0 ? SAME : DIFFERS;
+    return !image_read_own(image, address, size, bytes) ? UNCHECKED
+           : memcmp(bytes, file + offset, size) == 0    ? SAME
+                                                        : DIFFERS;
 }
 
 /* A core keeps the first page of each module, which has the notes, and in them the build ID. */
@@ -38,9 +41,12 @@ static enum match check_file(const struct image *image, struct image_module *mod
             module->bias = module->start - (segment.p_vaddr - segment.p_offset);
             is_first = false;
             if (!has_id && segment.p_filesz > sizeof(Elf64_Ehdr))
-                part = compare_bytes(image, module->start + sizeof(Elf64_Ehdr), file, size, sizeof(Elf64_Ehdr), (segment.p_filesz < PAGE ? segment.p_filesz : PAGE) - sizeof(Elf64_Ehdr));
+                part = compare_bytes(
+                    image, module->start + sizeof(Elf64_Ehdr), file, size, sizeof(Elf64_Ehdr),
+                    (segment.p_filesz < PAGE ? segment.p_filesz : PAGE) - sizeof(Elf64_Ehdr));
         } else if (segment.p_type == PT_NOTE && has_id && !is_first) {
-            part = compare_bytes(image, module->bias + segment.p_vaddr, file, size, segment.p_offset, segment.p_filesz);
+            part = compare_bytes(image, module->bias + segment.p_vaddr, file, size,
+                                 segment.p_offset, segment.p_filesz);
         }
         if (part == DIFFERS)
             return DIFFERS;
@@ -49,11 +55,13 @@ static enum match check_file(const struct image *image, struct image_module *mod
     return is_first ? DIFFERS : match;
 }
 
-static enum match try_file(struct image *image, struct image_module *module, const char *path, bool may_be_unchecked)
+static enum match try_file(struct image *image, struct image_module *module, const char *path,
+                           bool may_be_unchecked)
 {
     /* Opening a device or a pipe could block, or act. */
     struct stat status;
-    int file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    int file =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (file < 0)
         return MISSING;
     Elf *elf = elf_begin(file, ELF_C_READ_MMAP_PRIVATE, NULL);
@@ -72,20 +80,26 @@ static enum match try_file(struct image *image, struct image_module *module, con
 static const char *beside(struct arena *arena, const char *neighbour, const char *path)
 {
     const char *slash = strrchr(neighbour, '/'), *name = strrchr(path, '/');
-    return arena_printf(arena, "%.*s%s", slash ? (int)(slash + 1 - neighbour) : 0, neighbour, name ? name + 1 : path);
+    return arena_printf(arena, "%.*s%s", slash ? (int)(slash + 1 - neighbour) : 0, neighbour,
+                        name ? name + 1 : path);
 }
 
-static enum match find_file(struct image *image, struct image_module *module, const struct search_paths *paths)
+static enum match find_file(struct image *image, struct image_module *module,
+                            const struct search_paths *paths)
 {
     struct arena *arena = &image->arena;
     bool is_executable = module == image->executable;
     if (is_executable && paths->executable)
         return try_file(image, module, paths->executable, true);
     /* The process may be in a container, and its files may have been replaced since it started. */
-    const char *root = paths->sysroot ? paths->sysroot : image->core_path ? "" : arena_printf(arena, "/proc/%d/root", image->live_lwp);
+    const char *root = paths->sysroot     ? paths->sysroot
+                       : image->core_path ? ""
+                                          : arena_printf(arena, "/proc/%d/root", image->live_lwp);
     const char *const candidates[] = {
         arena_printf(arena, "%s%s", root, module->path),
-        image->core_path ? beside(arena, image->core_path, module->path) : is_executable ? arena_printf(arena, "/proc/%d/exe", image->live_lwp) : NULL,
+        image->core_path ? beside(arena, image->core_path, module->path)
+        : is_executable  ? arena_printf(arena, "/proc/%d/exe", image->live_lwp)
+                         : NULL,
         paths->executable ? beside(arena, paths->executable, module->path) : NULL,
         *root ? module->path : NULL,
     };
@@ -97,24 +111,30 @@ static enum match find_file(struct image *image, struct image_module *module, co
     return best;
 }
 
-static void open_module(struct image *image, struct image_module *module, const struct search_paths *paths)
+static void open_module(struct image *image, struct image_module *module,
+                        const struct search_paths *paths)
 {
     char magic[SELFMAG];
-    bool has_header = image_read_own(image, module->start, sizeof magic, magic), is_executable = module == image->executable;
-    if (has_header ? memcmp(magic, ELFMAG, SELFMAG) != 0 : !is_executable && !strstr(module->path, ".so"))
+    bool has_header = image_read_own(image, module->start, sizeof magic, magic),
+         is_executable = module == image->executable;
+    if (has_header ? memcmp(magic, ELFMAG, SELFMAG) != 0
+                   : !is_executable && !strstr(module->path, ".so"))
         return;
     enum match match = find_file(image, module, paths);
     const char *path = is_executable && paths->executable ? paths->executable : module->path;
-    const char *remedy = is_executable ? "name the right one with -e" : "give a copy of that machine's files with --sysroot";
+    const char *remedy = is_executable ? "name the right one with -e"
+                                       : "give a copy of that machine's files with --sysroot";
     if (match == MISSING)
         PROBLEM(image, "%s is missing; %s", path, remedy);
     else if (match == DIFFERS)
-        PROBLEM(image, "%s is not the build that ran (its build ID differs), so it is not used; %s", path, remedy);
+        PROBLEM(image, "%s is not the build that ran (its build ID differs), so it is not used; %s",
+                path, remedy);
     else if (match == UNCHECKED)
         PROBLEM(image, "the core lacks the build ID of %s, so that file is used unchecked", path);
     GElf_Phdr segment;
     for (int i = 0; module->elf && gelf_getphdr(module->elf, i, &segment); i++)
-        if (segment.p_type == PT_LOAD && module->bias + segment.p_vaddr + segment.p_memsz > module->end)
+        if (segment.p_type == PT_LOAD &&
+            module->bias + segment.p_vaddr + segment.p_memsz > module->end)
             module->end = module->bias + segment.p_vaddr + segment.p_memsz;
 }
 
@@ -125,7 +145,9 @@ static struct image_module *add_module(struct image *image, uint64_t start, cons
     size_t length = strlen(path);
     if (length > strlen(deleted) && strcmp(path + length - strlen(deleted), deleted) == 0)
         length -= strlen(deleted);
-    *module = (struct image_module){.start = start, .end = start, .path = arena_printf(&image->arena, "%.*s", (int)length, path)};
+    *module = (struct image_module){.start = start,
+                                    .end = start,
+                                    .path = arena_printf(&image->arena, "%.*s", (int)length, path)};
     PUSH(&image->arena, image->modules, module);
     return module;
 }
@@ -146,7 +168,8 @@ static void add_vdso(struct image *image)
     module->elf = elf_memory(bytes, size);
 }
 
-static int give_elf(Dwfl_Module *handle, void **data, const char *name, Dwarf_Addr base, char **path, Elf **elf)
+static int give_elf(Dwfl_Module *handle, void **data, const char *name, Dwarf_Addr base,
+                    char **path, Elf **elf)
 {
     (void)handle, (void)name, (void)base;
     struct image_module *module = *data;
@@ -155,10 +178,12 @@ static int give_elf(Dwfl_Module *handle, void **data, const char *name, Dwarf_Ad
     return -1;
 }
 
-static int find_debug_file(Dwfl_Module *handle, void **data, const char *name, Dwarf_Addr base, const char *path, const char *link, GElf_Word checksum, char **found)
+static int find_debug_file(Dwfl_Module *handle, void **data, const char *name, Dwarf_Addr base,
+                           const char *path, const char *link, GElf_Word checksum, char **found)
 {
     /* Theirs is large, and no report shows what is in it. */
-    static const char *const unwanted[] = {"*/libc.so*", "*/ld-linux*", "*/libomp.so*", "*/libgomp*", "linux-vdso*"};
+    static const char *const unwanted[] = {"*/libc.so*", "*/ld-linux*", "*/libomp.so*",
+                                           "*/libgomp*", "linux-vdso*"};
     for (size_t i = 0; i < COUNT_OF(unwanted); i++)
         if (fnmatch(unwanted[i], name, 0) == 0)
             return -1;
@@ -168,14 +193,16 @@ static int find_debug_file(Dwfl_Module *handle, void **data, const char *name, D
 void modules_open(struct image *image, const struct search_paths *paths)
 {
     struct image_module *last = NULL;
-    for (const struct mapping *mapping = image->mappings.items, *first = NULL; mapping < image->mappings.items + image->mappings.count; mapping++) {
+    for (const struct mapping *mapping = image->mappings.items, *first = NULL;
+         mapping < image->mappings.items + image->mappings.count; mapping++) {
         if (!first || strcmp(first->path, mapping->path) != 0) {
             first = mapping->offset == 0 ? mapping : NULL;
             last = first ? add_module(image, mapping->start, mapping->path) : NULL;
         }
         if (last)
             last->end = mapping->end;
-        if (last && image->program_headers >= mapping->start && image->program_headers < mapping->end)
+        if (last && image->program_headers >= mapping->start &&
+            image->program_headers < mapping->end)
             image->executable = last;
     }
     if (!image->executable)
@@ -185,13 +212,19 @@ void modules_open(struct image *image, const struct search_paths *paths)
     add_vdso(image);
     image->stop.executable = image->executable ? image->executable->path : paths->executable;
 
-    image->debug_path = arena_printf(&image->arena, ":.debug:%s/usr/lib/debug:/usr/lib/debug", paths->sysroot ? paths->sysroot : "");
-    image->callbacks = (Dwfl_Callbacks){.find_elf = give_elf, .find_debuginfo = find_debug_file, .debuginfo_path = &image->debug_path};
+    image->debug_path = arena_printf(&image->arena, ":.debug:%s/usr/lib/debug:/usr/lib/debug",
+                                     paths->sysroot ? paths->sysroot : "");
+    image->callbacks = (Dwfl_Callbacks){.find_elf = give_elf,
+                                        .find_debuginfo = find_debug_file,
+                                        .debuginfo_path = &image->debug_path};
     image->dwfl = allocated(dwfl_begin(&image->callbacks));
     EACH (module, image->modules) {
         void **data;
-        module->module = module->elf ? dwfl_report_module(image->dwfl, module->path, module->start, module->end) : NULL;
-        if (module->module && dwfl_module_info(module->module, &data, NULL, NULL, NULL, NULL, NULL, NULL))
+        module->module =
+            module->elf ? dwfl_report_module(image->dwfl, module->path, module->start, module->end)
+                        : NULL;
+        if (module->module &&
+            dwfl_module_info(module->module, &data, NULL, NULL, NULL, NULL, NULL, NULL))
             *data = module;
     }
     dwfl_report_end(image->dwfl, NULL, NULL);
@@ -205,15 +238,19 @@ struct image_module *module_holding(const struct image *image, uint64_t address)
     return NULL;
 }
 
-bool module_read(const struct image *image, uint64_t address, size_t *size, bool unchanged, void *buffer)
+bool module_read(const struct image *image, uint64_t address, size_t *size, bool unchanged,
+                 void *buffer)
 {
     const struct image_module *module = module_holding(image, address);
     GElf_Phdr segment;
     size_t file_size;
     for (int i = 0; module && module->elf && gelf_getphdr(module->elf, i, &segment); i++) {
         /* Whole pages are mapped, whatever the segment's own bounds. */
-        uint64_t slack = segment.p_vaddr % PAGE, into = address - (module->bias + segment.p_vaddr - slack);
-        uint64_t length = slack + segment.p_filesz + (segment.p_flags & PF_W ? 0 : -(segment.p_vaddr + segment.p_filesz) % PAGE);
+        uint64_t slack = segment.p_vaddr % PAGE,
+                 into = address - (module->bias + segment.p_vaddr - slack);
+        uint64_t length =
+            slack + segment.p_filesz +
+            (segment.p_flags & PF_W ? 0 : -(segment.p_vaddr + segment.p_filesz) % PAGE);
         if (segment.p_type != PT_LOAD || into >= length)
             continue;
         const char *file = elf_rawfile(module->elf, &file_size);

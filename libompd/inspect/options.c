@@ -31,7 +31,8 @@ static const char usage[] =
 
 static _Noreturn void refuse(const char *mistake, const char *word)
 {
-    fprintf(stderr, "ompd-inspect: %s%s\nTry `ompd-inspect --help`.\n", mistake, ompdr_printable(word));
+    fprintf(stderr, "ompd-inspect: %s%s\nTry `ompd-inspect --help`.\n", mistake,
+            ompdr_printable(word));
     exit(EXIT_FAILED);
 }
 
@@ -88,7 +89,11 @@ static void add_processes_of(struct arena *arena, struct options *options, const
 
 static ompdr_view_t view_named(const char *name)
 {
-    static const char *const names[] = {[ompdr_view_why] = "why", [ompdr_view_tree] = "tree", [ompdr_view_threads] = "threads", [ompdr_view_tasks] = "tasks", [ompdr_view_locks] = "locks"};
+    static const char *const names[] = {[ompdr_view_why] = "why",
+                                        [ompdr_view_tree] = "tree",
+                                        [ompdr_view_threads] = "threads",
+                                        [ompdr_view_tasks] = "tasks",
+                                        [ompdr_view_locks] = "locks"};
     for (size_t view = 0; view < COUNT_OF(names); view++)
         if (names[view] && strcmp(name, names[view]) == 0)
             return (ompdr_view_t)view;
@@ -105,9 +110,11 @@ static void check_path(const char *path, mode_t type, const char *mistake)
 struct options parse_options(struct arena *arena, int count, char **arguments)
 {
     enum { ALL_OF = 256, SYSROOT, JSON, DOT, SHOW, RAW, VERSION };
-    static const struct option known[] = {{"pid", 1, NULL, 'p'}, {"all-of", 1, NULL, ALL_OF}, {"executable", 1, NULL, 'e'}, {"sysroot", 1, NULL, SYSROOT},
-                                          {"json", 0, NULL, JSON}, {"dot", 0, NULL, DOT}, {"show", 1, NULL, SHOW}, {"all", 0, NULL, 'a'}, {"raw", 0, NULL, RAW},
-                                          {"help", 0, NULL, 'h'}, {"version", 0, NULL, VERSION}, {0}};
+    static const struct option known[] = {
+        {"pid", 1, NULL, 'p'},         {"all-of", 1, NULL, ALL_OF},   {"executable", 1, NULL, 'e'},
+        {"sysroot", 1, NULL, SYSROOT}, {"json", 0, NULL, JSON},       {"dot", 0, NULL, DOT},
+        {"show", 1, NULL, SHOW},       {"all", 0, NULL, 'a'},         {"raw", 0, NULL, RAW},
+        {"help", 0, NULL, 'h'},        {"version", 0, NULL, VERSION}, {0}};
     struct options options = {.view = ompdr_view_report};
     for (int option; (option = getopt_long(count, arguments, ":p:e:ah", known, NULL)) != -1;) {
         switch (option) {
@@ -126,7 +133,9 @@ struct options parse_options(struct arena *arena, int count, char **arguments)
         case JSON:
         case DOT:
         case SHOW:
-            options.view = option == JSON ? ompdr_view_json : option == DOT ? ompdr_view_dot : view_named(optarg);
+            options.view = option == JSON  ? ompdr_view_json
+                           : option == DOT ? ompdr_view_dot
+                                           : view_named(optarg);
             break;
         case 'a':
             options.display.all = true;
@@ -139,11 +148,13 @@ struct options parse_options(struct arena *arena, int count, char **arguments)
             fputs(option == 'h' ? usage : "ompd-inspect " LIBOMPD_VERSION "\n", stdout);
             exit(EXIT_COMPLETE);
         default:
-            refuse(option == ':' ? "a value is missing after " : "no such option: ", arguments[optind - 1]);
+            refuse(option == ':' ? "a value is missing after " : "no such option: ",
+                   arguments[optind - 1]);
         }
     }
     options.merges_files = optind < count && strcmp(arguments[optind], "merge") == 0;
-    if (options.merges_files && (options.inputs.count || (options.view != ompdr_view_report && options.view != ompdr_view_json)))
+    if (options.merges_files && (options.inputs.count || (options.view != ompdr_view_report &&
+                                                          options.view != ompdr_view_json)))
         refuse("merge takes only saved reports and --json", "");
     /* `-p $(pidof app)` gives several words. */
     bool takes_pids = options.inputs.count;
@@ -155,10 +166,13 @@ struct options parse_options(struct arena *arena, int count, char **arguments)
     if (options.merges_files && !options.inputs.count && !isatty(STDIN_FILENO))
         add_input(arena, &options, "-", 0);
     if (!options.inputs.count)
-        refuse(options.merges_files ? "name the saved reports" : "name a core, or a process with -p", "");
+        refuse(options.merges_files ? "name the saved reports"
+                                    : "name a core, or a process with -p",
+               "");
     check_path(options.paths.executable, S_IFREG, "no such executable: ");
     check_path(options.paths.sysroot, S_IFDIR, "no such folder: ");
     const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    options.display.colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
+    options.display.colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
+                             !(terminal && strcmp(terminal, "dumb") == 0);
     return options;
 }

@@ -24,12 +24,17 @@ const char *unpack(struct arena *arena, const char *path, chunk_handler handle, 
     int status = archive_read_open_filename(archive, strcmp(path, "-") ? path : NULL, BLOCK_SIZE);
     if (status == ARCHIVE_OK)
         status = archive_read_next_header(archive, &entry);
-    while (status == ARCHIVE_OK && (status = archive_read_data_block(archive, &bytes, &size, &offset)) == ARCHIVE_OK)
+    while (status == ARCHIVE_OK &&
+           (status = archive_read_data_block(archive, &bytes, &size, &offset)) == ARCHIVE_OK)
         if (size)
             handle(data, bytes, size);
     int code = archive_errno(archive);
     const char *cause = code > 0 && code != EILSEQ ? strerror(code) : archive_error_string(archive);
-    const char *problem = status == ARCHIVE_EOF ? NULL : arena_printf(arena, "%s", cause ? cause : "its compressed data is damaged or cut short");
+    const char *problem =
+        status == ARCHIVE_EOF
+            ? NULL
+            : arena_printf(arena, "%s",
+                           cause ? cause : "its compressed data is damaged or cut short");
     archive_read_free(archive);
     return problem;
 }

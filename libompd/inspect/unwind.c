@@ -23,7 +23,8 @@ static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *da
     struct image *image = data;
     uint64_t page = address - address % PAGE;
     if (page != image->stack_page.address)
-        image->stack_page.address = image_read(image, page, PAGE, image->stack_page.bytes) ? page : 0;
+        image->stack_page.address =
+            image_read(image, page, PAGE, image->stack_page.bytes) ? page : 0;
     if (!image->stack_page.address || address - page > PAGE - sizeof *word)
         return image_read(image, address, sizeof *word, word);
     memcpy(word, image->stack_page.bytes + (address - page), sizeof *word);
@@ -55,7 +56,8 @@ static bool set_registers(Dwfl_Thread *thread, void *data)
 
 void unwind_prepare(struct image *image)
 {
-    static const Dwfl_Thread_Callbacks callbacks = {no_next_thread, get_thread, read_word, set_registers, NULL, NULL};
+    static const Dwfl_Thread_Callbacks callbacks = {no_next_thread, get_thread, read_word,
+                                                    set_registers,  NULL,       NULL};
     dwfl_attach_state(image->dwfl, NULL, image->stop.pid, &callbacks, image);
 }
 
@@ -64,7 +66,9 @@ void unwind_prepare(struct image *image)
 static void add_frame(struct unwinding *unwinding, ompdr_frame_t frame, Dwfl_Frame *state)
 {
     struct image_thread *thread = unwinding->thread;
-    struct saved_registers saved = thread->saved.count ? thread->saved.items[thread->saved.count - 1] : (struct saved_registers){0};
+    struct saved_registers saved = thread->saved.count
+                                       ? thread->saved.items[thread->saved.count - 1]
+                                       : (struct saved_registers){0};
     for (int number = 0, slot = 0; number < DWARF_REGISTERS; number++) {
         Dwarf_Word value;
         if (!(unwinding->cpu->preserved >> number & 1))
@@ -88,11 +92,13 @@ static int on_frame(Dwfl_Frame *state, void *data)
         return DWARF_CB_ABORT;
     dwfl_frame_reg(state, (unsigned)unwinding->cpu->stack_pointer, &frame.sp);
     /* See leave_bad_call. */
-    if (thread->frames.count == 1 && frame.pc == unwinding->start.pc && frame.pc != thread->registers.pc)
+    if (thread->frames.count == 1 && frame.pc == unwinding->start.pc &&
+        frame.pc != thread->registers.pc)
         frame = (ompdr_frame_t){frame.pc + 1, frame.sp, false};
     const struct image_module *module = module_holding(unwinding->image, frame.pc);
     unwinding->interruptions += frame.interrupted;
-    bool goes_back = thread->frames.count > 1 && !frame.interrupted && frame.sp <= thread->frames.items[thread->frames.count - 1].sp &&
+    bool goes_back = thread->frames.count > 1 && !frame.interrupted &&
+                     frame.sp <= thread->frames.items[thread->frames.count - 1].sp &&
                      !thread->frames.items[thread->frames.count - 1].interrupted;
     if (thread->frames.count == MAX_FRAMES || unwinding->interruptions > MAX_SIGNAL_FRAMES)
         unwinding->problem = "is deeper than the limit";
@@ -111,7 +117,8 @@ static void leave_bad_call(struct unwinding *unwinding)
     struct registers *start = &unwinding->start;
     uint64_t *sp = &start->values[unwinding->cpu->stack_pointer], caller = 0;
     char byte;
-    if (image_read(unwinding->image, start->pc, 1, &byte) || module_holding(unwinding->image, start->pc))
+    if (image_read(unwinding->image, start->pc, 1, &byte) ||
+        module_holding(unwinding->image, start->pc))
         return;
     add_frame(unwinding, (ompdr_frame_t){start->pc, *sp, true}, NULL);
     if (unwinding->cpu->link_register >= 0)
@@ -125,7 +132,8 @@ size_t unwind_frames(void *data, int lwp, const ompdr_frame_t **frames)
 {
     struct image *image = data;
     struct image_thread *thread = table_get(&image->threads_by_lwp, (uint64_t)lwp);
-    struct unwinding unwinding = {image, thread, cpu_facts(image->machine), thread->registers, 0, NULL};
+    struct unwinding unwinding = {image, thread, cpu_facts(image->machine), thread->registers,
+                                  0,     NULL};
     if (!thread->frames.count && thread->registers.known) {
         current = &unwinding;
         leave_bad_call(&unwinding);
@@ -150,6 +158,7 @@ bool unwind_register(void *data, int lwp, size_t frame, int number, uint64_t *va
     const struct saved_registers *saved = &thread->saved.items[frame];
     if (!(saved->known >> number & 1))
         return false;
-    *value = saved->values[__builtin_popcount(cpu_facts(image->machine)->preserved & ((1U << number) - 1))];
+    *value = saved->values[__builtin_popcount(cpu_facts(image->machine)->preserved &
+                                              ((1U << number) - 1))];
     return true;
 }

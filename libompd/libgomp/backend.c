@@ -4,7 +4,8 @@ static ompd_word_t omp_version(struct runtime *runtime)
 {
     /* GCC 16, which added this function, was the first to claim more than OpenMP 4.5. */
     struct range symbol;
-    bool is_recent = !runtime_is_static(runtime) && runtime_symbol(runtime, "omp_target_memset", &symbol) == ompd_rc_ok;
+    bool is_recent = !runtime_is_static(runtime) &&
+                     runtime_symbol(runtime, "omp_target_memset", &symbol) == ompd_rc_ok;
     return is_recent ? 202111 : 201511;
 }
 
@@ -14,9 +15,10 @@ const struct backend libgomp_backend = {
     .state_size = sizeof(struct gomp),
     .marker = "GOMP_parallel",
     .static_marker = "gomp_global_icv",
-    .icvs = ICV_ALL & ~(ICV_BIT(ICV_STACKSIZE) | ICV_BIT(ICV_DEBUG) | ICV_BIT(ICV_DISPLAY_AFFINITY) | ICV_BIT(ICV_TOOL) |
-                        ICV_BIT(ICV_TOOL_LIBRARIES) | ICV_BIT(ICV_TOOL_VERBOSE_INIT) | ICV_BIT(ICV_NUM_PROCS) |
-                        ICV_BIT(ICV_TARGET_OFFLOAD) | ICV_BIT(ICV_WAIT_POLICY)),
+    .icvs = ICV_ALL &
+            ~(ICV_BIT(ICV_STACKSIZE) | ICV_BIT(ICV_DEBUG) | ICV_BIT(ICV_DISPLAY_AFFINITY) |
+              ICV_BIT(ICV_TOOL) | ICV_BIT(ICV_TOOL_LIBRARIES) | ICV_BIT(ICV_TOOL_VERBOSE_INIT) |
+              ICV_BIT(ICV_NUM_PROCS) | ICV_BIT(ICV_TARGET_OFFLOAD) | ICV_BIT(ICV_WAIT_POLICY)),
     .attach = gomp_attach,
     .omp_version = omp_version,
     .find_thread = gomp_find_thread,

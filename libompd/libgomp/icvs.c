@@ -53,14 +53,15 @@ static ompd_rc_t read_defaults(struct runtime *runtime, struct record *icvs)
     return GOMP_READ(runtime, icvs, address, icvs);
 }
 
-static bool is_list(const struct target *target, uint64_t items, uint64_t length, size_t width, uint64_t first)
+static bool is_list(const struct target *target, uint64_t items, uint64_t length, size_t width,
+                    uint64_t first)
 {
     if (length < 2 || length > ICV_MAX_ITEMS || !is_pointer(items, 16))
         return false;
     for (uint64_t i = 0; i < length; i++) {
         uint64_t item = 0;
-        if (target_read(target, items + i * width, width, &item) != ompd_rc_ok || (i == 0 && item != first) || item == 0 ||
-            item > (width == 1 ? MAX_BIND : INT32_MAX))
+        if (target_read(target, items + i * width, width, &item) != ompd_rc_ok ||
+            (i == 0 && item != first) || item == 0 || item > (width == 1 ? MAX_BIND : INT32_MAX))
             return false;
     }
     return true;
@@ -68,7 +69,8 @@ static bool is_list(const struct target *target, uint64_t items, uint64_t length
 
 /* A list from the environment is two neighbouring variables, a pointer and a length, and it starts
  * with the default. */
-static ompd_rc_t search_list(struct runtime *runtime, size_t width, uint64_t first, struct gomp_list *list)
+static ompd_rc_t search_list(struct runtime *runtime, size_t width, uint64_t first,
+                             struct gomp_list *list)
 {
     const struct target *target = &runtime->process->target;
     uint64_t start = runtime->module.data.low & ~7ULL, *words;
@@ -78,7 +80,8 @@ static ompd_rc_t search_list(struct runtime *runtime, size_t width, uint64_t fir
     TRY(target_read_copy(target, start, count * 8, &words));
     for (size_t i = 0; i + 1 < count && !list->length; i++)
         for (size_t at = 0; at < 2; at++)
-            if (!range_holds(runtime->module.extent, words[i + at]) && is_list(target, words[i + at], words[i + 1 - at], width, first))
+            if (!range_holds(runtime->module.extent, words[i + at]) &&
+                is_list(target, words[i + at], words[i + 1 - at], width, first))
                 *list = (struct gomp_list){true, words[i + at], words[i + 1 - at]};
     target_free(target, words);
     return ompd_rc_ok;
@@ -90,8 +93,10 @@ static ompd_rc_t find_list(struct runtime *runtime, enum icv icv, struct gomp_li
     bool is_bind = icv == ICV_BIND;
     if (runtime_is_static(runtime)) {
         uint64_t items, length;
-        TRY(target_lookup(target, is_bind ? "gomp_bind_var_list" : "gomp_nthreads_var_list", &items));
-        TRY(target_lookup(target, is_bind ? "gomp_bind_var_list_len" : "gomp_nthreads_var_list_len", &length));
+        TRY(target_lookup(target, is_bind ? "gomp_bind_var_list" : "gomp_nthreads_var_list",
+                          &items));
+        TRY(target_lookup(target, is_bind ? "gomp_bind_var_list_len" : "gomp_nthreads_var_list_len",
+                          &length));
         TRY(target_read_word(target, items, &list->items));
         return target_read_word(target, length, &list->length);
     }
@@ -102,15 +107,18 @@ static ompd_rc_t find_list(struct runtime *runtime, enum icv icv, struct gomp_li
     return search_list(runtime, 8, GOMP_WORD(runtime, &defaults, icvs_nthreads), list);
 }
 
-static ompd_rc_t list_icv(struct runtime *runtime, enum icv icv, int32_t level, int64_t own, struct icv_value *value)
+static ompd_rc_t list_icv(struct runtime *runtime, enum icv icv, int32_t level, int64_t own,
+                          struct icv_value *value)
 {
-    struct gomp_list *list = icv == ICV_BIND ? &gomp_of(runtime)->bind_list : &gomp_of(runtime)->nthreads_list;
+    struct gomp_list *list =
+        icv == ICV_BIND ? &gomp_of(runtime)->bind_list : &gomp_of(runtime)->nthreads_list;
     if (!list->known)
         TRY(find_list(runtime, icv, list));
     /* Inside a region the runtime has surely read its environment. */
     list->known |= level > 0;
     icv_set(value, own);
-    return icv_append_levels(&runtime->process->target, value, list->items, (int64_t)list->length, icv == ICV_BIND ? 1 : 8, level);
+    return icv_append_levels(&runtime->process->target, value, list->items, (int64_t)list->length,
+                             icv == ICV_BIND ? 1 : 8, level);
 }
 
 static ompd_rc_t schedule(int32_t kind, int32_t chunk, struct icv_value *value)
@@ -119,10 +127,14 @@ static ompd_rc_t schedule(int32_t kind, int32_t chunk, struct icv_value *value)
     value->items[SCHEDULE_KIND] = kind & INT32_MAX;
     value->items[SCHEDULE_CHUNK] = chunk;
     value->items[SCHEDULE_MODIFIER] = kind < 0 ? SCHEDULE_MONOTONIC : SCHEDULE_UNMODIFIED;
-    return value->items[SCHEDULE_KIND] >= SCHEDULE_STATIC && value->items[SCHEDULE_KIND] <= SCHEDULE_AUTO ? ompd_rc_ok : ompd_rc_error;
+    return value->items[SCHEDULE_KIND] >= SCHEDULE_STATIC &&
+                   value->items[SCHEDULE_KIND] <= SCHEDULE_AUTO
+               ? ompd_rc_ok
+               : ompd_rc_error;
 }
 
-static ompd_rc_t task_icv(struct runtime *runtime, enum icv icv, const struct task *task, struct icv_value *value)
+static ompd_rc_t task_icv(struct runtime *runtime, enum icv icv, const struct task *task,
+                          struct icv_value *value)
 {
     const struct gomp_layout *layout = gomp_layout_of(runtime);
     struct record record;
@@ -136,17 +148,22 @@ static ompd_rc_t task_icv(struct runtime *runtime, enum icv icv, const struct ta
         TRY(GOMP_READ(runtime, task, address, &record));
         return icv_set(value, record_int(&record, layout->task_is_final) != 0);
     }
-    TRY(address ? GOMP_READ(runtime, icvs, address + layout->task_icvs, &record) : read_defaults(runtime, &record));
-    int32_t device = record_int(&record, layout->icvs_default_device), limit = record_int(&record, layout->icvs_thread_limit);
+    TRY(address ? GOMP_READ(runtime, icvs, address + layout->task_icvs, &record)
+                : read_defaults(runtime, &record));
+    int32_t device = record_int(&record, layout->icvs_default_device),
+            limit = record_int(&record, layout->icvs_thread_limit);
     switch (icv) {
     case ICV_DYN:
         return icv_set(value, record_int(&record, layout->icvs_dynamic) != 0);
     case ICV_RUN_SCHED:
-        return schedule(record_int(&record, layout->icvs_schedule), record_int(&record, layout->icvs_chunk), value);
+        return schedule(record_int(&record, layout->icvs_schedule),
+                        record_int(&record, layout->icvs_chunk), value);
     case ICV_NTHREADS:
-        return list_icv(runtime, icv, task->region.level, (int64_t)record_word(&record, layout->icvs_nthreads), value);
+        return list_icv(runtime, icv, task->region.level,
+                        (int64_t)record_word(&record, layout->icvs_nthreads), value);
     case ICV_BIND:
-        return list_icv(runtime, icv, task->region.level, record_int(&record, layout->icvs_bind), value);
+        return list_icv(runtime, icv, task->region.level, record_int(&record, layout->icvs_bind),
+                        value);
     case ICV_DEFAULT_DEVICE:
         /* From 14, the device is chosen when it is first needed. */
         return device == INT32_MIN ? ompd_rc_unavailable : icv_set(value, device);
@@ -157,7 +174,8 @@ static ompd_rc_t task_icv(struct runtime *runtime, enum icv icv, const struct ta
     }
 }
 
-ompd_rc_t gomp_icv(struct runtime *runtime, enum icv icv, struct icv_owner owner, struct icv_value *value)
+ompd_rc_t gomp_icv(struct runtime *runtime, enum icv icv, struct icv_owner owner,
+                   struct icv_value *value)
 {
     if (owner.task)
         return task_icv(runtime, icv, owner.task, value);

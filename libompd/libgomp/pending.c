@@ -20,7 +20,8 @@ static ompd_rc_t visit_list(struct queue_walk *walk, uint64_t first)
             return ompd_rc_error;
         TRY(GOMP_READ(runtime, task, link - walk->link, &record));
         if (GOMP_INT(runtime, &record, task_kind) == (int32_t)walk->wanted) {
-            struct task task = {.address = record.address, .region = *walk->region, .kind = ompdx_task_explicit};
+            struct task task = {
+                .address = record.address, .region = *walk->region, .kind = ompdx_task_explicit};
             TRY(walk->visitor->visit(walk->visitor, &task));
         }
         link = record_word(&record, (struct field){walk->link, 8});
@@ -31,7 +32,8 @@ static ompd_rc_t visit_list(struct queue_walk *walk, uint64_t first)
 }
 
 /* A splay tree can be as deep as it is large, so the branches still to visit are on the heap. */
-static ompd_rc_t visit_tree(struct queue_walk *walk, uint64_t root, struct map *branches, struct map *seen)
+static ompd_rc_t visit_tree(struct queue_walk *walk, uint64_t root, struct map *branches,
+                            struct map *seen)
 {
     struct runtime *runtime = walk->runtime;
     const struct target *target = &runtime->process->target;
@@ -43,7 +45,8 @@ static ompd_rc_t visit_tree(struct queue_walk *walk, uint64_t root, struct map *
         TRY(map_put(target, seen, address, 0));
         TRY(GOMP_READ(runtime, branch, address, &branch));
         TRY(visit_list(walk, GOMP_WORD(runtime, &branch, branch_list)));
-        const uint64_t sides[] = {GOMP_WORD(runtime, &branch, branch_left), GOMP_WORD(runtime, &branch, branch_right)};
+        const uint64_t sides[] = {GOMP_WORD(runtime, &branch, branch_left),
+                                  GOMP_WORD(runtime, &branch, branch_right)};
         for (size_t i = 0; i < COUNT_OF(sides); i++)
             if (sides[i])
                 TRY(map_put(target, branches, ++count, sides[i]));
@@ -89,16 +92,19 @@ static ompd_rc_t visit_detached(struct queue_walk *walk, int32_t thread_num)
     return ompd_rc_ok;
 }
 
-ompd_rc_t gomp_visit_pending(struct runtime *runtime, const struct region *region, const struct task_visitor *visitor)
+ompd_rc_t gomp_visit_pending(struct runtime *runtime, const struct region *region,
+                             const struct task_visitor *visitor)
 {
     const struct gomp_layout *layout = gomp_layout_of(runtime);
     if (region->is_initial)
         return ompd_rc_ok;
-    struct queue_walk walk = {runtime, region, visitor, layout->task_team_link, GOMP_WAITING, MAX_TASKS};
+    struct queue_walk walk = {runtime,      region,   visitor, layout->task_team_link,
+                              GOMP_WAITING, MAX_TASKS};
     TRY(visit_queue(&walk, region->team + layout->team_queue));
     int32_t detached = 0;
     if (layout->team_detached_count)
-        TRY(target_read_int(&runtime->process->target, region->team + layout->team_detached_count, &detached));
+        TRY(target_read_int(&runtime->process->target, region->team + layout->team_detached_count,
+                            &detached));
     walk.link = layout->task_child_link;
     walk.wanted = GOMP_DETACHED;
     for (int32_t number = 0; detached && number < region->size; number++)
@@ -106,7 +112,8 @@ ompd_rc_t gomp_visit_pending(struct runtime *runtime, const struct region *regio
     return ompd_rc_ok;
 }
 
-ompd_rc_t gomp_visit_successors(struct runtime *runtime, const struct task *task, const struct task_visitor *visitor)
+ompd_rc_t gomp_visit_successors(struct runtime *runtime, const struct task *task,
+                                const struct task_visitor *visitor)
 {
     const struct target *target = &runtime->process->target;
     struct record record;
@@ -120,16 +127,20 @@ ompd_rc_t gomp_visit_successors(struct runtime *runtime, const struct task *task
         return ompd_rc_error;
     for (uint64_t i = 0; i < count; i++) {
         struct task successor;
-        TRY(target_read_word(target, dependers + gomp_layout_of(runtime)->dependers_items + 8 * i, &address));
-        if (gomp_record_task(runtime, &task->region, address, &successor) != ompd_rc_ok || successor.kind != ompdx_task_explicit)
+        TRY(target_read_word(target, dependers + gomp_layout_of(runtime)->dependers_items + 8 * i,
+                             &address));
+        if (gomp_record_task(runtime, &task->region, address, &successor) != ompd_rc_ok ||
+            successor.kind != ompdx_task_explicit)
             return ompd_rc_error;
-        successor.private_words[TASK_SIBLING] = task->private_words[TASK_SIBLING] ? task->private_words[TASK_SIBLING] : task->address;
+        successor.private_words[TASK_SIBLING] =
+            task->private_words[TASK_SIBLING] ? task->private_words[TASK_SIBLING] : task->address;
         TRY(visitor->visit(visitor, &successor));
     }
     return ompd_rc_ok;
 }
 
-ompd_rc_t gomp_task_awaits(struct runtime *runtime, const struct task *waiter, ompdx_task_wait_t wait, const struct task *task, bool *awaits)
+ompd_rc_t gomp_task_awaits(struct runtime *runtime, const struct task *waiter,
+                           ompdx_task_wait_t wait, const struct task *task, bool *awaits)
 {
     struct record outer, inner;
     uint64_t address;
@@ -138,9 +149,11 @@ ompd_rc_t gomp_task_awaits(struct runtime *runtime, const struct task *waiter, o
     TRY(GOMP_READ(runtime, task, address, &outer));
     TRY(GOMP_READ(runtime, task, task->address, &inner));
     if (wait == ompdx_wait_dependence) {
-        *awaits = GOMP_WORD(runtime, &inner, task_parent) == address && GOMP_INT(runtime, &inner, task_kind) >= GOMP_WAITING &&
+        *awaits = GOMP_WORD(runtime, &inner, task_parent) == address &&
+                  GOMP_INT(runtime, &inner, task_kind) >= GOMP_WAITING &&
                   GOMP_INT(runtime, &inner, task_is_awaited);
         return ompd_rc_ok;
     }
-    return list_holds(&runtime->process->target, GOMP_WORD(runtime, &inner, task_taskgroup), 0, GOMP_WORD(runtime, &outer, task_taskgroup), awaits);
+    return list_holds(&runtime->process->target, GOMP_WORD(runtime, &inner, task_taskgroup), 0,
+                      GOMP_WORD(runtime, &outer, task_taskgroup), awaits);
 }

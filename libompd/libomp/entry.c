@@ -8,7 +8,8 @@ struct frame_record {
     uint64_t caller_frame, return_address;
 };
 
-static ompd_rc_t active_function(struct runtime *runtime, const struct region *region, uint64_t *entry)
+static ompd_rc_t active_function(struct runtime *runtime, const struct region *region,
+                                 uint64_t *entry)
 {
     *entry = region->private_words[REGION_FUNCTION];
     if (!range_holds(runtime->module.extent, *entry))
@@ -24,12 +25,14 @@ static ompd_rc_t active_function(struct runtime *runtime, const struct region *r
         TRY(KMP_READ(runtime, team, region->team, &team));
     if (KMP_INT(runtime, &team, team_argument_count) < 2)
         return ompd_rc_unavailable;
-    return target_read_word(&runtime->process->target, KMP_WORD(runtime, &team, team_arguments), entry);
+    return target_read_word(&runtime->process->target, KMP_WORD(runtime, &team, team_arguments),
+                            entry);
 }
 
 /* A serialized team's own function is that of the region forked last, even a finished one. But
  * each level's exit frame is called from the fork function, which has saved its arguments. */
-static ompd_rc_t serialized_function(struct runtime *runtime, const struct task *task, uint64_t *entry)
+static ompd_rc_t serialized_function(struct runtime *runtime, const struct task *task,
+                                     uint64_t *entry)
 {
     struct process *process = runtime->process;
     struct kmp *kmp = kmp_of(runtime);
@@ -49,21 +52,27 @@ static ompd_rc_t serialized_function(struct runtime *runtime, const struct task 
     if (!kmp->fork_function_slot || !range_holds(kmp->fork, frame.return_address))
         return ompd_rc_unavailable;
     uint64_t start;
-const struct module *module;
-    TRY(target_read_word(&process->target, frame.caller_frame + (uint64_t)kmp->fork_function_slot, entry));
+    const struct module *module;
+    TRY(target_read_word(&process->target, frame.caller_frame + (uint64_t)kmp->fork_function_slot,
+                         entry));
     /* A program without unwind tables allows no check. */
-    bool contradicted = loader_module(&process->target, &process->loader, *entry, &module) == ompd_rc_ok && module_function(&process->target, module, *entry, &start) == ompd_rc_ok && start != *entry;
+    bool contradicted =
+        loader_module(&process->target, &process->loader, *entry, &module) == ompd_rc_ok &&
+        module_function(&process->target, module, *entry, &start) == ompd_rc_ok && start != *entry;
     return contradicted ? ompd_rc_unavailable : ompd_rc_ok;
 }
 
 ompd_rc_t kmp_task_function(struct runtime *runtime, const struct task *task, uint64_t *entry)
 {
     if (task->kind == ompdx_task_explicit)
-        TRY(target_read_word(&runtime->process->target, task->address + kmp_layout_of(runtime)->task_routine, entry));
+        TRY(target_read_word(&runtime->process->target,
+                             task->address + kmp_layout_of(runtime)->task_routine, entry));
     else if (task->region.private_words[REGION_FLAGS] & REGION_SERIALIZED)
         TRY(serialized_function(runtime, task, entry));
     else
         TRY(active_function(runtime, &task->region, entry));
     /* The runtime has tasks of its own, as those that split a taskloop. */
-    return is_pointer(*entry, 1) && !range_holds(runtime->module.extent, *entry) ? ompd_rc_ok : ompd_rc_unavailable;
+    return is_pointer(*entry, 1) && !range_holds(runtime->module.extent, *entry)
+               ? ompd_rc_ok
+               : ompd_rc_unavailable;
 }

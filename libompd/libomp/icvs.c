@@ -2,7 +2,12 @@
  * before the environment is read. */
 #include "libomp/libomp.h"
 
-enum { KMP_MONOTONIC = 1 << 29, KMP_NONMONOTONIC = 1 << 30, KMP_FIRST_SCHEDULE = 33, KMP_CHUNKED_STATIC = 33 };
+enum {
+    KMP_MONOTONIC = 1 << 29,
+    KMP_NONMONOTONIC = 1 << 30,
+    KMP_FIRST_SCHEDULE = 33,
+    KMP_CHUNKED_STATIC = 33
+};
 enum { KMP_BIND_INTEL = 5, KMP_TURNAROUND = 2 };
 
 /* A variable is found from its setting, or as the one that an exported function returns. */
@@ -46,45 +51,55 @@ static ompd_rc_t global_icv(struct runtime *runtime, enum icv icv, struct icv_va
     uint64_t address = kmp_of(runtime)->debug_state, word = 0;
     if (icv != ICV_DEBUG)
         TRY(find_variable(runtime, icv, &address));
-    TRY(target_read(&runtime->process->target, address, icv == ICV_DEBUG ? 1 : variables[icv].width, &word));
+    TRY(target_read(&runtime->process->target, address, icv == ICV_DEBUG ? 1 : variables[icv].width,
+                    &word));
     /* Processors are counted when first needed. */
     if (icv == ICV_NUM_PROCS && word == 0)
         return ompd_rc_unavailable;
     return icv_set(value, icv == ICV_WAIT_POLICY ? word == KMP_TURNAROUND : (int64_t)word);
 }
 
-static ompd_rc_t default_allocator(struct runtime *runtime, const struct thread *thread, struct icv_value *value)
+static ompd_rc_t default_allocator(struct runtime *runtime, const struct thread *thread,
+                                   struct icv_value *value)
 {
     struct kmp *kmp = kmp_of(runtime);
     if (!kmp->allocator_offset) {
         struct code_facts facts;
         TRY(runtime_scan(runtime, "__kmpc_get_default_allocator", &facts));
-        if (facts.last_field <= kmp->layout.thread_teams_function.offset || facts.last_field >= kmp->layout.thread_tool_info)
+        if (facts.last_field <= kmp->layout.thread_teams_function.offset ||
+            facts.last_field >= kmp->layout.thread_tool_info)
             return ompd_rc_unavailable;
         kmp->allocator_offset = (uint32_t)facts.last_field;
     }
     uint64_t allocator;
-    TRY(target_read_word(&runtime->process->target, thread->address + kmp->allocator_offset, &allocator));
+    TRY(target_read_word(&runtime->process->target, thread->address + kmp->allocator_offset,
+                         &allocator));
     return icv_set(value, (int64_t)allocator);
 }
 
 static ompd_rc_t schedule(int32_t type, int32_t chunk, struct icv_value *value)
 {
-    static const uint8_t kinds[] = {SCHEDULE_STATIC, SCHEDULE_STATIC, SCHEDULE_DYNAMIC, SCHEDULE_GUIDED, 0, SCHEDULE_AUTO,
-                                    SCHEDULE_TRAPEZOIDAL, SCHEDULE_STATIC, SCHEDULE_STATIC, SCHEDULE_GUIDED, SCHEDULE_GUIDED, SCHEDULE_STATIC_STEAL};
+    static const uint8_t kinds[] = {
+        SCHEDULE_STATIC, SCHEDULE_STATIC,      SCHEDULE_DYNAMIC, SCHEDULE_GUIDED, 0,
+        SCHEDULE_AUTO,   SCHEDULE_TRAPEZOIDAL, SCHEDULE_STATIC,  SCHEDULE_STATIC, SCHEDULE_GUIDED,
+        SCHEDULE_GUIDED, SCHEDULE_STATIC_STEAL};
     uint32_t plain = (uint32_t)(type & ~(KMP_MONOTONIC | KMP_NONMONOTONIC));
     if (plain - KMP_FIRST_SCHEDULE >= COUNT_OF(kinds) || !kinds[plain - KMP_FIRST_SCHEDULE])
         return ompd_rc_unavailable;
     value->count = SCHEDULE_ITEMS;
     value->items[SCHEDULE_KIND] = kinds[plain - KMP_FIRST_SCHEDULE];
-    value->items[SCHEDULE_CHUNK] = value->items[SCHEDULE_KIND] == SCHEDULE_STATIC && plain != KMP_CHUNKED_STATIC ? 0 : chunk;
-    value->items[SCHEDULE_MODIFIER] = type & KMP_MONOTONIC ? SCHEDULE_MONOTONIC : type & KMP_NONMONOTONIC ? SCHEDULE_NONMONOTONIC : SCHEDULE_UNMODIFIED;
+    value->items[SCHEDULE_CHUNK] =
+        value->items[SCHEDULE_KIND] == SCHEDULE_STATIC && plain != KMP_CHUNKED_STATIC ? 0 : chunk;
+    value->items[SCHEDULE_MODIFIER] = type & KMP_MONOTONIC      ? SCHEDULE_MONOTONIC
+                                      : type & KMP_NONMONOTONIC ? SCHEDULE_NONMONOTONIC
+                                                                : SCHEDULE_UNMODIFIED;
     return ompd_rc_ok;
 }
 
 /* An outer serialized level shares its record with the inner ones, which save the old values when
  * they first change any. */
-static ompd_rc_t restore_outer_icvs(struct runtime *runtime, const struct region *region, struct record *task)
+static ompd_rc_t restore_outer_icvs(struct runtime *runtime, const struct region *region,
+                                    struct record *task)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     const struct target *target = &runtime->process->target;
@@ -94,10 +109,12 @@ static ompd_rc_t restore_outer_icvs(struct runtime *runtime, const struct region
     if (runtime->process->cpu != &cpu_x86_64)
         return ompd_rc_unavailable;
     TRY(KMP_READ(runtime, team, region->team, &team));
-    int64_t depth = (int64_t)record_int(&team, layout->team_serialized) - record_int(&team, layout->team_level) + region->level;
+    int64_t depth = (int64_t)record_int(&team, layout->team_serialized) -
+                    record_int(&team, layout->team_level) + region->level;
     TRY(target_read_word(target, region->team + layout->team_saved_icvs, &address));
     for (; address; address = record_word(&saved, layout->saved_icvs_next)) {
-        if (!cycle_guard_step(&guard, address, MAX_LEVELS) || KMP_READ(runtime, saved_icvs, address, &saved) != ompd_rc_ok)
+        if (!cycle_guard_step(&guard, address, MAX_LEVELS) ||
+            KMP_READ(runtime, saved_icvs, address, &saved) != ompd_rc_ok)
             return ompd_rc_unavailable;
         if (record_int(&saved, layout->saved_icvs_depth) <= depth)
             break;
@@ -106,7 +123,8 @@ static ompd_rc_t restore_outer_icvs(struct runtime *runtime, const struct region
     return ompd_rc_ok;
 }
 
-static ompd_rc_t list_icv(struct runtime *runtime, enum icv icv, const struct task *task, int32_t own, struct icv_value *value)
+static ompd_rc_t list_icv(struct runtime *runtime, enum icv icv, const struct task *task,
+                          int32_t own, struct icv_value *value)
 {
     const struct target *target = &runtime->process->target;
     uint64_t address;
@@ -118,13 +136,15 @@ static ompd_rc_t list_icv(struct runtime *runtime, enum icv icv, const struct ta
     if (icv == ICV_NTHREADS && own <= 0)
         return ompd_rc_unavailable;
     /* An inner serialized level overwrites the count with the list's next item, and saves none. */
-    if (icv == ICV_NTHREADS && level + 1 < length && (uint64_t)level < task->region.private_words[REGION_TOP_LEVEL])
+    if (icv == ICV_NTHREADS && level + 1 < length &&
+        (uint64_t)level < task->region.private_words[REGION_TOP_LEVEL])
         return ompd_rc_unavailable;
     icv_set(value, icv == ICV_BIND && own == KMP_BIND_INTEL ? 1 : own);
     return icv_append_levels(target, value, KMP_WORD(runtime, &list, list_items), length, 4, level);
 }
 
-static ompd_rc_t task_icv(struct runtime *runtime, enum icv icv, const struct task *task, struct icv_value *value)
+static ompd_rc_t task_icv(struct runtime *runtime, enum icv icv, const struct task *task,
+                          struct icv_value *value)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     struct task resolved;
@@ -134,14 +154,16 @@ static ompd_rc_t task_icv(struct runtime *runtime, enum icv icv, const struct ta
     TRY(kmp_resolve_task(runtime, task, &resolved));
     TRY(KMP_READ(runtime, task, resolved.private_words[TASK_RECORD], &record));
     if (icv == ICV_FINAL)
-        return icv_set(value, ((uint32_t)record_int(&record, layout->task_flags) & layout->is_final) != 0);
+        return icv_set(value,
+                       ((uint32_t)record_int(&record, layout->task_flags) & layout->is_final) != 0);
     if ((uint64_t)task->region.level < task->region.private_words[REGION_TOP_LEVEL])
         TRY(restore_outer_icvs(runtime, &task->region, &record));
     switch (icv) {
     case ICV_DYN:
         return icv_set(value, record_int(&record, layout->task_dynamic) != 0);
     case ICV_RUN_SCHED:
-        return schedule(record_int(&record, layout->task_schedule), record_int(&record, layout->task_chunk), value);
+        return schedule(record_int(&record, layout->task_schedule),
+                        record_int(&record, layout->task_chunk), value);
     case ICV_NTHREADS:
         return list_icv(runtime, icv, task, record_int(&record, layout->task_nthreads), value);
     case ICV_BIND:
@@ -155,9 +177,11 @@ static ompd_rc_t task_icv(struct runtime *runtime, enum icv icv, const struct ta
     }
 }
 
-ompd_rc_t kmp_icv(struct runtime *runtime, enum icv icv, struct icv_owner owner, struct icv_value *value)
+ompd_rc_t kmp_icv(struct runtime *runtime, enum icv icv, struct icv_owner owner,
+                  struct icv_value *value)
 {
     if (owner.task)
         return task_icv(runtime, icv, owner.task, value);
-    return owner.thread ? default_allocator(runtime, owner.thread, value) : global_icv(runtime, icv, value);
+    return owner.thread ? default_allocator(runtime, owner.thread, value)
+                        : global_icv(runtime, icv, value);
 }

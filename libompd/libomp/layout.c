@@ -9,8 +9,20 @@ enum {
 };
 
 /* The table is the offsets, the sizes of the same members, masks of flags, then sizes of types. */
-enum { MASKS = 2 * SLOT_COUNT, MASK_COUNT = 11, SIZES = MASKS + MASK_COUNT, TABLE_WORDS = SIZES + 26 };
-enum { MASK_FINAL, MASK_EXPLICIT = 2, MASK_UNDEFERRED, MASK_STARTED = 6, MASK_COMPLETE = 8, MASK_FREED };
+enum {
+    MASKS = 2 * SLOT_COUNT,
+    MASK_COUNT = 11,
+    SIZES = MASKS + MASK_COUNT,
+    TABLE_WORDS = SIZES + 26
+};
+enum {
+    MASK_FINAL,
+    MASK_EXPLICIT = 2,
+    MASK_UNDEFERRED,
+    MASK_STARTED = 6,
+    MASK_COMPLETE = 8,
+    MASK_FREED
+};
 enum { SIZE_THREAD, SIZE_TASK, SIZE_INT = 22, SIZE_CHAR };
 enum { AFTER_TABLE_LOCATIONS, AFTER_TABLE_STATE, AFTER_TABLE_WORDS };
 enum { MAX_DATA_SIZE = 4 << 20 };
@@ -61,13 +73,15 @@ static bool apply_table(struct table table, struct kmp_layout *layout)
     layout->is_complete = (uint32_t)table_word(table, MASKS + MASK_COMPLETE);
     layout->is_freed = (uint32_t)table_word(table, MASKS + MASK_FREED);
     /* A version that adds or moves a slot shifts these. */
-    return valid && SIZE_OF(th_current_task) == 8 && SIZE_OF(t_nproc) == 4 && SIZE_OF(t_threads) == 8 &&
-           SIZE_OF(th) == SIZE(THREAD) && SIZE_OF(td_flags) == 4 && SIZE_OF(lw_task_info) == SIZE_OF(ompt_task_info) &&
-           AT(t_nproc) + 4 == AT(t_pkfn) && layout->task.high <= layout->task_size &&
+    return valid && SIZE_OF(th_current_task) == 8 && SIZE_OF(t_nproc) == 4 &&
+           SIZE_OF(t_threads) == 8 && SIZE_OF(th) == SIZE(THREAD) && SIZE_OF(td_flags) == 4 &&
+           SIZE_OF(lw_task_info) == SIZE_OF(ompt_task_info) && AT(t_nproc) + 4 == AT(t_pkfn) &&
+           layout->task.high <= layout->task_size &&
            layout->task_icvs + layout->task_icvs_size <= layout->task.high;
 }
 
-static ompd_rc_t search_table(struct runtime *runtime, uint64_t address, const uint64_t *words, size_t count)
+static ompd_rc_t search_table(struct runtime *runtime, uint64_t address, const uint64_t *words,
+                              size_t count)
 {
     enum { SPAN = TABLE_WORDS + AFTER_TABLE_WORDS };
     struct table found = {0};
@@ -77,14 +91,16 @@ static ompd_rc_t search_table(struct runtime *runtime, uint64_t address, const u
             if (!is_table(directions[d]))
                 continue;
             if (found.first)
-                return runtime_refuse(runtime, ompd_rc_incompatible, "it has two tables of offsets");
+                return runtime_refuse(runtime, ompd_rc_incompatible,
+                                      "it has two tables of offsets");
             found = directions[d];
         }
     }
     if (!found.first)
         return ompd_rc_unavailable;
     if (!apply_table(found, &kmp_of(runtime)->layout))
-        return runtime_refuse(runtime, ompd_rc_incompatible, "its table of offsets has a layout that is not known");
+        return runtime_refuse(runtime, ompd_rc_incompatible,
+                              "its table of offsets has a layout that is not known");
     const uint64_t *state = found.first + (TABLE_WORDS + AFTER_TABLE_STATE) * found.step;
     kmp_of(runtime)->debug_state = address + 8 * (uint64_t)(state - words);
     return ompd_rc_ok;
@@ -95,7 +111,8 @@ static ompd_rc_t find_table(struct runtime *runtime)
     const struct target *target = &runtime->process->target;
     struct range pool;
     if (runtime_symbol(runtime, "__kmp_thread_pool", &pool) != ompd_rc_ok ||
-        !range_holds(runtime->module.data, pool.low) || runtime->module.data.high - pool.low > MAX_DATA_SIZE)
+        !range_holds(runtime->module.data, pool.low) ||
+        runtime->module.data.high - pool.low > MAX_DATA_SIZE)
         return runtime_refuse(runtime, ompd_rc_incompatible, "it is not a build of LLVM's runtime");
     /* The table's source file is linked after the one that defines the pool. */
     size_t count = (runtime->module.data.high - pool.low) / 8;
@@ -107,7 +124,8 @@ static ompd_rc_t find_table(struct runtime *runtime)
 }
 
 /* The variable that two functions both use first. */
-static ompd_rc_t first_global(const struct runtime *runtime, const char *function, const char *witness, uint64_t *variable)
+static ompd_rc_t first_global(const struct runtime *runtime, const char *function,
+                              const char *witness, uint64_t *variable)
 {
     struct code_facts first, second;
     TRY(runtime_scan(runtime, function, &first));
@@ -126,11 +144,13 @@ ompd_rc_t kmp_attach(struct runtime *runtime)
     if (table != ompd_rc_unavailable)
         TRY(table);
 
-    ompd_rc_t rc = first_global(runtime, "__kmpc_get_default_allocator", "__kmpc_set_default_allocator", &kmp->threads);
+    ompd_rc_t rc = first_global(runtime, "__kmpc_get_default_allocator",
+                                "__kmpc_set_default_allocator", &kmp->threads);
     if (rc == ompd_rc_ok)
         rc = first_global(runtime, "__kmpc_barrier", "__kmpc_master", &kmp->capacity);
     if (rc == ompd_rc_unavailable)
-        return runtime_refuse(runtime, ompd_rc_incompatible, "its code does not lead to its threads");
+        return runtime_refuse(runtime, ompd_rc_incompatible,
+                              "its code does not lead to its threads");
     TRY(rc);
     runtime->task_header = kmp->layout.task_size;
     if (table == ompd_rc_ok)
@@ -140,7 +160,8 @@ ompd_rc_t kmp_attach(struct runtime *runtime)
     TRY(target_read_word(target, kmp->threads, &threads));
     if (threads)
         return runtime_refuse(runtime, ompd_rc_incompatible,
-                              "it runs without a table of offsets, as do versions before 13 and builds with LIBOMP_OMPD_SUPPORT off");
+                              "it runs without a table of offsets, as do versions before 13 and "
+                              "builds with LIBOMP_OMPD_SUPPORT off");
     return ompd_rc_unavailable;
 }
 
@@ -152,7 +173,8 @@ ompd_rc_t kmp_require_tracking(struct runtime *runtime)
     /* OMP_DEBUG does not tell: a tool turns tracking on without it, and one that declines turns
      * it off again. */
     if (!kmp->tool_enabled) {
-        ompd_rc_t rc = first_global(runtime, "__kmpc_omp_taskwait", "__kmpc_omp_task_complete_if0", &kmp->tool_enabled);
+        ompd_rc_t rc = first_global(runtime, "__kmpc_omp_taskwait", "__kmpc_omp_task_complete_if0",
+                                    &kmp->tool_enabled);
         TRY(rc == ompd_rc_unavailable ? ompd_rc_needs_state_tracking : rc);
     }
     int32_t flags;

@@ -6,7 +6,8 @@
 #include "target/record.h"
 
 struct kmp_layout {
-    struct shape thread, team, task, info, list, saved_icvs, deque, node, lock, lock_table, dispatch;
+    struct shape thread, team, task, info, list, saved_icvs, deque, node, lock, lock_table,
+        dispatch;
 #define FIELD(structure, name, width, offset) struct field structure##_##name;
 #define OFFSET(name, offset) uint32_t name;
 #include "libomp/fields.def"
@@ -41,7 +42,14 @@ struct kmp {
 };
 
 /* Region and task values keep these in their private words. */
-enum { REGION_PARENT, REGION_THREADS, REGION_TASKS, REGION_FUNCTION, REGION_FLAGS, REGION_TOP_LEVEL };
+enum {
+    REGION_PARENT,
+    REGION_THREADS,
+    REGION_TASKS,
+    REGION_FUNCTION,
+    REGION_FLAGS,
+    REGION_TOP_LEVEL
+};
 enum { REGION_SERIALIZED = 1, REGION_IN_TEAMS = 2, REGION_SHARES_TEAM = 4 };
 enum { TASK_RECORD, TASK_INFO, TASK_SAVED_LEVELS, TASK_ORDER };
 
@@ -78,58 +86,80 @@ struct kmp_place {
     int32_t thread_num;
 };
 /* Where a thread is now. `unavailable` if it is in no region; `idle` then tells if that is why. */
-ompd_rc_t kmp_place_thread(struct runtime *runtime, const struct thread *thread, struct kmp_place *place, bool *idle);
+ompd_rc_t kmp_place_thread(struct runtime *runtime, const struct thread *thread,
+                           struct kmp_place *place, bool *idle);
 ompd_rc_t kmp_thread_by_gtid(struct runtime *runtime, int32_t gtid, struct record *thread);
 void kmp_detach(struct runtime *runtime);
-ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, struct thread *thread, enum activity *activity);
-ompd_rc_t kmp_thread_region(struct runtime *runtime, const struct thread *thread, struct region *region, int32_t *thread_num);
+ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, struct thread *thread,
+                          enum activity *activity);
+ompd_rc_t kmp_thread_region(struct runtime *runtime, const struct thread *thread,
+                            struct region *region, int32_t *thread_num);
 
 /* regions.c */
 /* The innermost region of a team, as its member `thread_num` sees it. */
-ompd_rc_t kmp_team_region(struct runtime *runtime, const struct record *team, int32_t thread_num, bool in_teams, struct region *region);
-ompd_rc_t kmp_enclosing_region(struct runtime *runtime, const struct region *region, struct region *enclosing);
-ompd_rc_t kmp_region_member(struct runtime *runtime, const struct region *region, int32_t thread_num, struct record *thread);
-ompd_rc_t kmp_region_thread(struct runtime *runtime, const struct region *region, int32_t thread_num, struct thread *thread);
+ompd_rc_t kmp_team_region(struct runtime *runtime, const struct record *team, int32_t thread_num,
+                          bool in_teams, struct region *region);
+ompd_rc_t kmp_enclosing_region(struct runtime *runtime, const struct region *region,
+                               struct region *enclosing);
+ompd_rc_t kmp_region_member(struct runtime *runtime, const struct region *region,
+                            int32_t thread_num, struct record *thread);
+ompd_rc_t kmp_region_thread(struct runtime *runtime, const struct region *region,
+                            int32_t thread_num, struct thread *thread);
 
 /* tasks.c */
 /* The task that a record of the region's team stands for, if the team has one level. */
-ompd_rc_t kmp_record_task(struct runtime *runtime, const struct region *region, uint64_t address, struct task *task);
+ompd_rc_t kmp_record_task(struct runtime *runtime, const struct region *region, uint64_t address,
+                          struct task *task);
 /* Fills in the private words of a task that was not reached from its thread. */
 ompd_rc_t kmp_resolve_task(struct runtime *runtime, const struct task *task, struct task *resolved);
 ompd_rc_t kmp_thread_task(struct runtime *runtime, const struct thread *thread, struct task *task);
-ompd_rc_t kmp_region_task(struct runtime *runtime, const struct region *region, int32_t thread_num, struct task *task);
-ompd_rc_t kmp_generating_task(struct runtime *runtime, const struct task *task, struct task *generating);
+ompd_rc_t kmp_region_task(struct runtime *runtime, const struct region *region, int32_t thread_num,
+                          struct task *task);
+ompd_rc_t kmp_generating_task(struct runtime *runtime, const struct task *task,
+                              struct task *generating);
 ompd_rc_t kmp_task_info(struct runtime *runtime, const struct task *task, ompdx_task_info_t *info);
-ompd_rc_t kmp_task_at(struct runtime *runtime, const struct region *region, uint64_t address, struct task *task);
+ompd_rc_t kmp_task_at(struct runtime *runtime, const struct region *region, uint64_t address,
+                      struct task *task);
 
 /* task_order.c */
-ompd_rc_t kmp_task_order(struct runtime *runtime, const struct region *region, uint64_t innermost, enum task_order *order, uint64_t *saved_levels);
+ompd_rc_t kmp_task_order(struct runtime *runtime, const struct region *region, uint64_t innermost,
+                         enum task_order *order, uint64_t *saved_levels);
 
 /* tracking.c */
 ompd_rc_t kmp_read_task_info(struct runtime *runtime, const struct task *task, struct record *info);
-ompd_rc_t kmp_thread_state(struct runtime *runtime, const struct thread *thread, ompd_word_t *state, uint64_t *wait_id);
-ompd_rc_t kmp_scheduling_task(struct runtime *runtime, const struct task *task, struct task *scheduling);
+ompd_rc_t kmp_thread_state(struct runtime *runtime, const struct thread *thread, ompd_word_t *state,
+                           uint64_t *wait_id);
+ompd_rc_t kmp_scheduling_task(struct runtime *runtime, const struct task *task,
+                              struct task *scheduling);
 ompd_rc_t kmp_task_frames(struct runtime *runtime, const struct task *task, struct frames *frames);
-ompd_rc_t kmp_tool_data(struct runtime *runtime, const struct thread *thread, const struct region *region, const struct task *task, uint64_t *data);
+ompd_rc_t kmp_tool_data(struct runtime *runtime, const struct thread *thread,
+                        const struct region *region, const struct task *task, uint64_t *data);
 
 /* entry.c */
 ompd_rc_t kmp_task_function(struct runtime *runtime, const struct task *task, uint64_t *entry);
 
 /* icvs.c */
-ompd_rc_t kmp_icv(struct runtime *runtime, enum icv icv, struct icv_owner owner, struct icv_value *value);
+ompd_rc_t kmp_icv(struct runtime *runtime, enum icv icv, struct icv_owner owner,
+                  struct icv_value *value);
 
 /* pending.c */
-ompd_rc_t kmp_visit_pending(struct runtime *runtime, const struct region *region, const struct task_visitor *visitor);
-ompd_rc_t kmp_visit_successors(struct runtime *runtime, const struct task *task, const struct task_visitor *visitor);
-ompd_rc_t kmp_task_awaits(struct runtime *runtime, const struct task *waiter, ompdx_task_wait_t wait, const struct task *task, bool *awaits);
+ompd_rc_t kmp_visit_pending(struct runtime *runtime, const struct region *region,
+                            const struct task_visitor *visitor);
+ompd_rc_t kmp_visit_successors(struct runtime *runtime, const struct task *task,
+                               const struct task_visitor *visitor);
+ompd_rc_t kmp_task_awaits(struct runtime *runtime, const struct task *waiter,
+                          ompdx_task_wait_t wait, const struct task *task, bool *awaits);
 
 /* detached.c */
-ompd_rc_t kmp_visit_detached(struct runtime *runtime, const struct region *region, const struct task_visitor *visitor);
+ompd_rc_t kmp_visit_detached(struct runtime *runtime, const struct region *region,
+                             const struct task_visitor *visitor);
 
 /* locks.c */
-void kmp_describe_lock(struct runtime *runtime, const struct record *thread, const ompdx_wait_hint_t *hint, struct wait *wait);
+void kmp_describe_lock(struct runtime *runtime, const struct record *thread,
+                       const ompdx_wait_hint_t *hint, struct wait *wait);
 
 /* waits.c */
-ompd_rc_t kmp_describe_wait(struct runtime *runtime, const struct thread *thread, const ompdx_wait_hint_t *hint, struct wait *wait);
+ompd_rc_t kmp_describe_wait(struct runtime *runtime, const struct thread *thread,
+                            const ompdx_wait_hint_t *hint, struct wait *wait);
 
 #endif

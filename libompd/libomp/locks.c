@@ -8,12 +8,14 @@ enum { TAG_TAS = 3, TAG_FUTEX = 5, TAG_BITS = 8 };
 
 static bool read_word(const struct runtime *runtime, uint64_t address, uint64_t *word)
 {
-    return is_pointer(address, 8) && target_read_word(&runtime->process->target, address, word) == ompd_rc_ok;
+    return is_pointer(address, 8) &&
+           target_read_word(&runtime->process->target, address, word) == ompd_rc_ok;
 }
 
 static bool read_int(const struct runtime *runtime, uint64_t address, int32_t *value)
 {
-    return is_pointer(address, 4) && target_read_int(&runtime->process->target, address, value) == ompd_rc_ok;
+    return is_pointer(address, 4) &&
+           target_read_int(&runtime->process->target, address, value) == ompd_rc_ok;
 }
 
 static void set_owner(struct runtime *runtime, int32_t gtid, struct wait *wait)
@@ -27,7 +29,8 @@ static bool is_contended_lock(struct runtime *runtime, uint64_t address, struct 
 {
     return is_pointer(address, 8) && KMP_READ(runtime, lock, address, lock) == ompd_rc_ok &&
            KMP_WORD(runtime, lock, lock_self) == address && KMP_INT(runtime, lock, lock_head) > 0 &&
-           KMP_INT(runtime, lock, lock_head) <= MAX_THREADS && KMP_INT(runtime, lock, lock_tail) > 0;
+           KMP_INT(runtime, lock, lock_head) <= MAX_THREADS &&
+           KMP_INT(runtime, lock, lock_tail) > 0;
 }
 
 /* Queues hold thread numbers plus one. */
@@ -38,7 +41,8 @@ static bool is_queued(struct runtime *runtime, const struct record *lock, int32_
         struct record thread;
         if (waiter <= 0 || !cycle_guard_step(&guard, (uint64_t)waiter, MAX_THREADS) ||
             kmp_thread_by_gtid(runtime, waiter - 1, &thread) != ompd_rc_ok ||
-            !read_int(runtime, thread.address + kmp_layout_of(runtime)->thread_next_waiting, &waiter))
+            !read_int(runtime, thread.address + kmp_layout_of(runtime)->thread_next_waiting,
+                      &waiter))
             return false;
     }
     return true;
@@ -46,22 +50,26 @@ static bool is_queued(struct runtime *runtime, const struct record *lock, int32_
 
 /* A thread with a successor or at the tail is on some queue. Walking each waiter's queue would be
  * quadratic, so that is done only when leftovers on the stack name a second lock. */
-static bool find_queuing_lock(struct runtime *runtime, const struct record *thread, const ompdx_wait_hint_t *hint, struct record *lock)
+static bool find_queuing_lock(struct runtime *runtime, const struct record *thread,
+                              const ompdx_wait_hint_t *hint, struct record *lock)
 {
     int32_t gtid = KMP_INT(runtime, thread, thread_gtid), next;
     uint64_t found = 0;
     for (size_t i = 0; i < hint->word_count; i++)
-        if (hint->words[i] != found && is_contended_lock(runtime, hint->words[i], lock) && (!found || is_queued(runtime, lock, gtid)))
+        if (hint->words[i] != found && is_contended_lock(runtime, hint->words[i], lock) &&
+            (!found || is_queued(runtime, lock, gtid)))
             found = hint->words[i];
     return found && is_contended_lock(runtime, found, lock) &&
-           read_int(runtime, thread->address + kmp_layout_of(runtime)->thread_next_waiting, &next) &&
+           read_int(runtime, thread->address + kmp_layout_of(runtime)->thread_next_waiting,
+                    &next) &&
            (next > 0 || KMP_INT(runtime, lock, lock_tail) == gtid + 1);
 }
 
 static bool table_entry(struct runtime *runtime, uint64_t table, uint32_t index, uint64_t *lock)
 {
     struct cycle_guard guard = {0};
-    for (struct record part; table && cycle_guard_step(&guard, table, 64); table = KMP_WORD(runtime, &part, lock_table_next)) {
+    for (struct record part; table && cycle_guard_step(&guard, table, 64);
+         table = KMP_WORD(runtime, &part, lock_table_next)) {
         if (KMP_READ(runtime, lock_table, table, &part) != ompd_rc_ok)
             break;
         /* Version 13 has one table that grows, and counts locks instead of rows. */
@@ -70,7 +78,10 @@ static bool table_entry(struct runtime *runtime, uint64_t table, uint32_t index,
             capacity *= ROW_LOCKS;
         if (index < capacity)
             return index < (uint32_t)KMP_INT(runtime, &part, lock_table_used) &&
-                   read_word(runtime, KMP_WORD(runtime, &part, lock_table_rows) + 8 * (uint64_t)(index / ROW_LOCKS), &row) &&
+                   read_word(runtime,
+                             KMP_WORD(runtime, &part, lock_table_rows) +
+                                 8 * (uint64_t)(index / ROW_LOCKS),
+                             &row) &&
                    read_word(runtime, row + (uint64_t)(index % ROW_LOCKS) * ENTRY_SIZE, lock);
         index -= (uint32_t)capacity;
     }
@@ -83,12 +94,14 @@ static void find_table(struct runtime *runtime)
     uint64_t start = kmp->threads, *words;
     size_t count = (runtime->module.data.high - start) / 8;
     kmp->lock_table_sought = true;
-    if (count > MAX_SEARCH || target_read_copy(&runtime->process->target, start, count * 8, &words) != ompd_rc_ok)
+    if (count > MAX_SEARCH ||
+        target_read_copy(&runtime->process->target, start, count * 8, &words) != ompd_rc_ok)
         return;
     for (size_t i = 0; i + 2 < count && !kmp->lock_table; i++) {
         uint32_t size = (uint32_t)words[i + 1], used = (uint32_t)(words[i + 1] >> 32);
         uint64_t lock;
-        if (!is_pointer(words[i], 64) || used == 0 || (size != FIRST_ROW_COUNT && (size < ROW_LOCKS || (size & (size - 1)))))
+        if (!is_pointer(words[i], 64) || used == 0 ||
+            (size != FIRST_ROW_COUNT && (size < ROW_LOCKS || (size & (size - 1)))))
             continue;
         kmp->lock_table = start + 8 * i;
         if (!table_entry(runtime, kmp->lock_table, used - 1, &lock) || !is_pointer(lock, 64))
@@ -102,13 +115,16 @@ static bool names_lock(struct runtime *runtime, uint64_t variable, ompd_word_t s
     uint64_t entry, found;
     int32_t index;
     if (state != ompt_state_wait_lock)
-        return read_word(runtime, variable, &entry) && read_word(runtime, entry, &found) && found == lock;
+        return read_word(runtime, variable, &entry) && read_word(runtime, entry, &found) &&
+               found == lock;
     return read_int(runtime, variable, &index) && index % 2 == 0 &&
-           table_entry(runtime, kmp_of(runtime)->lock_table, (uint32_t)index / 2, &found) && found == lock;
+           table_entry(runtime, kmp_of(runtime)->lock_table, (uint32_t)index / 2, &found) &&
+           found == lock;
 }
 
 /* With KMP_LOCK_KIND, the lock variable itself holds a tag and the owner. */
-static void describe_direct_lock(struct runtime *runtime, const ompdx_wait_hint_t *hint, struct wait *wait)
+static void describe_direct_lock(struct runtime *runtime, const ompdx_wait_hint_t *hint,
+                                 struct wait *wait)
 {
     struct wait found = {0};
     for (size_t i = 0; i < hint->register_count; i++) {
@@ -129,7 +145,8 @@ static void describe_direct_lock(struct runtime *runtime, const ompdx_wait_hint_
     wait->blocked = found.object && hint->parked;
 }
 
-void kmp_describe_lock(struct runtime *runtime, const struct record *thread, const ompdx_wait_hint_t *hint, struct wait *wait)
+void kmp_describe_lock(struct runtime *runtime, const struct record *thread,
+                       const ompdx_wait_hint_t *hint, struct wait *wait)
 {
     struct record lock;
     if (!KMP_INT(runtime, thread, thread_spins_on_lock)) {
@@ -149,7 +166,8 @@ void kmp_describe_lock(struct runtime *runtime, const struct record *thread, con
         uint64_t word = hint->words[i];
         if (i == hint->register_count && wait->object)
             return;
-        if (word == wait->object || range_holds(runtime->module.extent, word) || !names_lock(runtime, word, hint->state, lock.address))
+        if (word == wait->object || range_holds(runtime->module.extent, word) ||
+            !names_lock(runtime, word, hint->state, lock.address))
             continue;
         if (wait->object) {
             wait->object = 0;

@@ -5,7 +5,8 @@ struct successor_link {
     uint64_t node, next;
 };
 
-static ompd_rc_t visit_record(struct runtime *runtime, const struct region *region, uint64_t address, const struct task_visitor *visitor)
+static ompd_rc_t visit_record(struct runtime *runtime, const struct region *region,
+                              uint64_t address, const struct task_visitor *visitor)
 {
     struct task task;
     ompd_rc_t rc = kmp_record_task(runtime, region, address, &task);
@@ -17,12 +18,14 @@ static ompd_rc_t visit_record(struct runtime *runtime, const struct region *regi
     return rc == ompd_rc_ok ? visitor->visit(visitor, &task) : rc;
 }
 
-static ompd_rc_t visit_deque(struct runtime *runtime, const struct region *region, uint64_t address, const struct task_visitor *visitor)
+static ompd_rc_t visit_deque(struct runtime *runtime, const struct region *region, uint64_t address,
+                             const struct task_visitor *visitor)
 {
     const struct target *target = &runtime->process->target;
     struct record deque;
     TRY(KMP_READ(runtime, deque, address, &deque));
-    int32_t capacity = KMP_INT(runtime, &deque, deque_capacity), count = KMP_INT(runtime, &deque, deque_count);
+    int32_t capacity = KMP_INT(runtime, &deque, deque_capacity),
+            count = KMP_INT(runtime, &deque, deque_count);
     uint32_t head = (uint32_t)KMP_INT(runtime, &deque, deque_head);
     if (count == 0)
         return ompd_rc_ok;
@@ -36,31 +39,39 @@ static ompd_rc_t visit_deque(struct runtime *runtime, const struct region *regio
     return ompd_rc_ok;
 }
 
-static ompd_rc_t visit_priorities(struct runtime *runtime, const struct region *region, uint64_t task_team, const struct task_visitor *visitor)
+static ompd_rc_t visit_priorities(struct runtime *runtime, const struct region *region,
+                                  uint64_t task_team, const struct task_visitor *visitor)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     struct cycle_guard guard = {0};
     uint64_t deque;
-    TRY(target_read_word(&runtime->process->target, task_team + layout->task_team_priorities, &deque));
+    TRY(target_read_word(&runtime->process->target, task_team + layout->task_team_priorities,
+                         &deque));
     while (deque) {
         if (!cycle_guard_step(&guard, deque, MAX_TASKS))
             return ompd_rc_error;
         TRY(visit_deque(runtime, region, deque, visitor));
-        TRY(target_read_word(&runtime->process->target, deque + layout->priority_deque_next, &deque));
+        TRY(target_read_word(&runtime->process->target, deque + layout->priority_deque_next,
+                             &deque));
     }
     return ompd_rc_ok;
 }
 
 /* The first deque names its owner, which tells the two layouts apart. */
-static bool find_deques(struct runtime *runtime, uint64_t pointer, uint64_t primary, uint64_t *deques)
+static bool find_deques(struct runtime *runtime, uint64_t pointer, uint64_t primary,
+                        uint64_t *deques)
 {
     const struct target *target = &runtime->process->target;
     uint64_t owner;
     return target_read_word(target, pointer, deques) == ompd_rc_ok && is_pointer(*deques, 64) &&
-           target_read_word(target, *deques + kmp_layout_of(runtime)->deque_owner.offset, &owner) == ompd_rc_ok && owner == primary;
+           target_read_word(target, *deques + kmp_layout_of(runtime)->deque_owner.offset, &owner) ==
+               ompd_rc_ok &&
+           owner == primary;
 }
 
-static ompd_rc_t visit_task_team(struct runtime *runtime, const struct region *region, uint64_t task_team, const struct task_visitor *visitor, bool *has_detached)
+static ompd_rc_t visit_task_team(struct runtime *runtime, const struct region *region,
+                                 uint64_t task_team, const struct task_visitor *visitor,
+                                 bool *has_detached)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     const struct target *target = &runtime->process->target;
@@ -83,7 +94,8 @@ static ompd_rc_t visit_task_team(struct runtime *runtime, const struct region *r
     return ompd_rc_ok;
 }
 
-ompd_rc_t kmp_visit_pending(struct runtime *runtime, const struct region *region, const struct task_visitor *visitor)
+ompd_rc_t kmp_visit_pending(struct runtime *runtime, const struct region *region,
+                            const struct task_visitor *visitor)
 {
     struct record team;
     TRY(KMP_READ(runtime, team, region->team, &team));
@@ -91,7 +103,8 @@ ompd_rc_t kmp_visit_pending(struct runtime *runtime, const struct region *region
         return ompd_rc_ok;
     /* Barriers switch between two task teams. A serialized team uses only the first. */
     bool serialized = region->private_words[REGION_FLAGS] & REGION_SERIALIZED, has_detached = false;
-    const uint64_t task_teams[] = {KMP_WORD(runtime, &team, team_even_task_team), serialized ? 0 : KMP_WORD(runtime, &team, team_odd_task_team)};
+    const uint64_t task_teams[] = {KMP_WORD(runtime, &team, team_even_task_team),
+                                   serialized ? 0 : KMP_WORD(runtime, &team, team_odd_task_team)};
     for (size_t i = 0; i < COUNT_OF(task_teams); i++)
         if (task_teams[i])
             TRY(visit_task_team(runtime, region, task_teams[i], visitor, &has_detached));
@@ -99,14 +112,16 @@ ompd_rc_t kmp_visit_pending(struct runtime *runtime, const struct region *region
 }
 
 /* Visits the successors that are tasks. A task that waits for dependences has a node with none. */
-static ompd_rc_t walk_successors(struct runtime *runtime, const struct task *task, const struct task_visitor *visitor, bool *has_waiter)
+static ompd_rc_t walk_successors(struct runtime *runtime, const struct task *task,
+                                 const struct task_visitor *visitor, bool *has_waiter)
 {
     struct record record, node;
     struct cycle_guard guard = {0};
     *has_waiter = false;
     TRY(KMP_READ(runtime, task, task->address, &record));
     /* A finished task has given its node up. */
-    if (!KMP_WORD(runtime, &record, task_dependence_node) || ((uint32_t)KMP_INT(runtime, &record, task_flags) & kmp_layout_of(runtime)->is_complete))
+    if (!KMP_WORD(runtime, &record, task_dependence_node) ||
+        ((uint32_t)KMP_INT(runtime, &record, task_flags) & kmp_layout_of(runtime)->is_complete))
         return ompd_rc_ok;
     TRY(KMP_READ(runtime, node, KMP_WORD(runtime, &record, task_dependence_node), &node));
     struct successor_link link = {.next = KMP_WORD(runtime, &node, node_successors)};
@@ -119,24 +134,31 @@ static ompd_rc_t walk_successors(struct runtime *runtime, const struct task *tas
         if (!successor)
             *has_waiter = true;
         else if (visitor)
-            TRY(visit_record(runtime, &task->region, successor - kmp_layout_of(runtime)->task_size, visitor));
+            TRY(visit_record(runtime, &task->region, successor - kmp_layout_of(runtime)->task_size,
+                             visitor));
     }
     return ompd_rc_ok;
 }
 
-ompd_rc_t kmp_visit_successors(struct runtime *runtime, const struct task *task, const struct task_visitor *visitor)
+ompd_rc_t kmp_visit_successors(struct runtime *runtime, const struct task *task,
+                               const struct task_visitor *visitor)
 {
     bool has_waiter;
     return walk_successors(runtime, task, visitor, &has_waiter);
 }
 
-ompd_rc_t kmp_task_awaits(struct runtime *runtime, const struct task *waiter, ompdx_task_wait_t wait, const struct task *task, bool *awaits)
+ompd_rc_t kmp_task_awaits(struct runtime *runtime, const struct task *waiter,
+                          ompdx_task_wait_t wait, const struct task *task, bool *awaits)
 {
     struct record outer, inner;
     TRY(KMP_READ(runtime, task, waiter->private_words[TASK_RECORD], &outer));
     TRY(KMP_READ(runtime, task, task->address, &inner));
     *awaits = false;
     if (wait == ompdx_wait_dependence)
-        return KMP_WORD(runtime, &inner, task_parent) == outer.address ? walk_successors(runtime, task, NULL, awaits) : ompd_rc_ok;
-    return list_holds(&runtime->process->target, KMP_WORD(runtime, &inner, task_taskgroup), kmp_layout_of(runtime)->taskgroup_parent, KMP_WORD(runtime, &outer, task_taskgroup), awaits);
+        return KMP_WORD(runtime, &inner, task_parent) == outer.address
+                   ? walk_successors(runtime, task, NULL, awaits)
+                   : ompd_rc_ok;
+    return list_holds(&runtime->process->target, KMP_WORD(runtime, &inner, task_taskgroup),
+                      kmp_layout_of(runtime)->taskgroup_parent,
+                      KMP_WORD(runtime, &outer, task_taskgroup), awaits);
 }

@@ -2,7 +2,8 @@
  * active team, several for nested serialized regions, none for the teams behind a league. */
 #include "libomp/libomp.h"
 
-static ompd_rc_t fill_region(const struct runtime *runtime, const struct record *team, bool in_teams, struct region *region)
+static ompd_rc_t fill_region(const struct runtime *runtime, const struct record *team,
+                             bool in_teams, struct region *region)
 {
     bool serialized = KMP_INT(runtime, team, team_serialized) != 0;
     *region = (struct region){
@@ -14,11 +15,13 @@ static ompd_rc_t fill_region(const struct runtime *runtime, const struct record 
                           [REGION_THREADS] = KMP_WORD(runtime, team, team_threads),
                           [REGION_TASKS] = KMP_WORD(runtime, team, team_implicit_tasks),
                           [REGION_FUNCTION] = KMP_WORD(runtime, team, team_function),
-                          [REGION_FLAGS] = (serialized ? REGION_SERIALIZED : 0) | (in_teams ? REGION_IN_TEAMS : 0),
+                          [REGION_FLAGS] = (serialized ? REGION_SERIALIZED : 0) |
+                                           (in_teams ? REGION_IN_TEAMS : 0),
                           [REGION_TOP_LEVEL] = (uint64_t)KMP_INT(runtime, team, team_level)}};
     bool valid = region->level >= 0 && region->level <= MAX_LEVELS && region->active_level >= 0 &&
-                 region->active_level <= region->level && region->size >= 1 && region->size <= MAX_THREADS &&
-                 (!serialized || region->size == 1) && is_pointer(region->private_words[REGION_THREADS], 8) &&
+                 region->active_level <= region->level && region->size >= 1 &&
+                 region->size <= MAX_THREADS && (!serialized || region->size == 1) &&
+                 is_pointer(region->private_words[REGION_THREADS], 8) &&
                  is_pointer(region->private_words[REGION_TASKS], 8);
     return valid ? ompd_rc_ok : ompd_rc_error;
 }
@@ -31,9 +34,12 @@ static void make_initial(struct region *region, int32_t slot)
 }
 
 /* `team` stands for no level. It is a league, or the team of one of a league's initial threads. */
-static ompd_rc_t league_region(struct runtime *runtime, const struct record *team, const struct record *parent, int32_t thread_num, struct region *region)
+static ompd_rc_t league_region(struct runtime *runtime, const struct record *team,
+                               const struct record *parent, int32_t thread_num,
+                               struct region *region)
 {
-    bool runs_program = !range_holds(runtime->module.extent, KMP_WORD(runtime, team, team_function));
+    bool runs_program =
+        !range_holds(runtime->module.extent, KMP_WORD(runtime, team, team_function));
     uint64_t grandparent = KMP_WORD(runtime, parent, team_parent);
     struct record above;
     if (grandparent)
@@ -48,7 +54,8 @@ static ompd_rc_t league_region(struct runtime *runtime, const struct record *tea
     return ompd_rc_ok;
 }
 
-ompd_rc_t kmp_team_region(struct runtime *runtime, const struct record *team, int32_t thread_num, bool in_teams, struct region *region)
+ompd_rc_t kmp_team_region(struct runtime *runtime, const struct record *team, int32_t thread_num,
+                          bool in_teams, struct region *region)
 {
     TRY(fill_region(runtime, team, in_teams, region));
     uint64_t parent_address = region->private_words[REGION_PARENT];
@@ -74,7 +81,8 @@ ompd_rc_t kmp_team_region(struct runtime *runtime, const struct record *team, in
     return ompd_rc_ok;
 }
 
-ompd_rc_t kmp_enclosing_region(struct runtime *runtime, const struct region *region, struct region *enclosing)
+ompd_rc_t kmp_enclosing_region(struct runtime *runtime, const struct region *region,
+                               struct region *enclosing)
 {
     if (region->is_initial)
         return ompd_rc_unavailable;
@@ -92,7 +100,8 @@ ompd_rc_t kmp_enclosing_region(struct runtime *runtime, const struct region *reg
 
     /* Only a league's region depends on which member asks. */
     int32_t thread_num = 0;
-    bool in_teams = (flags & REGION_IN_TEAMS) || (parent_level == 0 && KMP_WORD(runtime, &parent, team_parent));
+    bool in_teams =
+        (flags & REGION_IN_TEAMS) || (parent_level == 0 && KMP_WORD(runtime, &parent, team_parent));
     if (in_teams) {
         struct record team;
         TRY(KMP_READ(runtime, team, region->team, &team));
@@ -103,10 +112,12 @@ ompd_rc_t kmp_enclosing_region(struct runtime *runtime, const struct region *reg
     return rc == ompd_rc_unavailable ? ompd_rc_stale_handle : rc;
 }
 
-ompd_rc_t kmp_region_member(struct runtime *runtime, const struct region *region, int32_t thread_num, struct record *thread)
+ompd_rc_t kmp_region_member(struct runtime *runtime, const struct region *region,
+                            int32_t thread_num, struct record *thread)
 {
     uint64_t address;
-    uint64_t slot = region->private_words[REGION_THREADS] + 8 * ((uint64_t)region->slot + (uint64_t)thread_num);
+    uint64_t slot =
+        region->private_words[REGION_THREADS] + 8 * ((uint64_t)region->slot + (uint64_t)thread_num);
     TRY(target_read_word(&runtime->process->target, slot, &address));
     if (!address)
         return ompd_rc_unavailable;
@@ -114,7 +125,8 @@ ompd_rc_t kmp_region_member(struct runtime *runtime, const struct region *region
     return KMP_WORD(runtime, thread, thread_pthread) ? ompd_rc_ok : ompd_rc_unavailable;
 }
 
-ompd_rc_t kmp_region_thread(struct runtime *runtime, const struct region *region, int32_t thread_num, struct thread *thread)
+ompd_rc_t kmp_region_thread(struct runtime *runtime, const struct region *region,
+                            int32_t thread_num, struct thread *thread)
 {
     struct record member;
     TRY(kmp_region_member(runtime, region, thread_num, &member));

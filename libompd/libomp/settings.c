@@ -27,7 +27,8 @@ static ompd_rc_t find_table(struct runtime *runtime)
     uint64_t *words;
     TRY(target_read_copy(target, start, count * 8, &words));
     for (size_t i = 0, run; i < count && !kmp->settings; i++) {
-        for (run = 0; i + (run + 1) * SETTING_WORDS <= count && is_setting(&runtime->module, words + i + run * SETTING_WORDS);)
+        for (run = 0; i + (run + 1) * SETTING_WORDS <= count &&
+                      is_setting(&runtime->module, words + i + run * SETTING_WORDS);)
             run++;
         if (run >= MIN_SETTINGS) {
             kmp->settings = start + 8 * i;

@@ -15,31 +15,36 @@ struct stack_search {
 static bool saved_levels_match(struct runtime *runtime, uint64_t saved, int32_t levels)
 {
     for (; saved && levels > 1; levels--)
-        if (target_read_word(&runtime->process->target, saved + kmp_layout_of(runtime)->level_parent, &saved) != ompd_rc_ok)
+        if (target_read_word(&runtime->process->target,
+                             saved + kmp_layout_of(runtime)->level_parent, &saved) != ompd_rc_ok)
             return false;
     return !saved && levels == 1;
 }
 
-static ompd_rc_t find_outermost_explicit(struct runtime *runtime, const struct region *region, uint64_t address, uint64_t *outermost)
+static ompd_rc_t find_outermost_explicit(struct runtime *runtime, const struct region *region,
+                                         uint64_t address, uint64_t *outermost)
 {
     struct cycle_guard guard = {0};
     for (*outermost = 0; address != region->private_words[REGION_TASKS];) {
         if (!cycle_guard_step(&guard, address, MAX_TASKS))
             return ompd_rc_error;
         *outermost = address;
-        TRY(target_read_word(&runtime->process->target, address + kmp_layout_of(runtime)->task_parent.offset, &address));
+        TRY(target_read_word(&runtime->process->target,
+                             address + kmp_layout_of(runtime)->task_parent.offset, &address));
     }
     return ompd_rc_ok;
 }
 
 /* How many regions have their code on this thread's stack, up to and including `region`. */
-static ompd_rc_t count_own_regions(struct runtime *runtime, const struct region *region, int32_t *count)
+static ompd_rc_t count_own_regions(struct runtime *runtime, const struct region *region,
+                                   int32_t *count)
 {
     struct record team, parent;
     TRY(KMP_READ(runtime, team, region->team, &team));
     for (*count = 0; KMP_WORD(runtime, &team, team_parent); team = parent) {
         TRY(KMP_READ(runtime, team, KMP_WORD(runtime, &team, team_parent), &parent));
-        int64_t levels = (int64_t)KMP_INT(runtime, &team, team_level) - KMP_INT(runtime, &parent, team_level);
+        int64_t levels =
+            (int64_t)KMP_INT(runtime, &team, team_level) - KMP_INT(runtime, &parent, team_level);
         if (levels <= 0 || *count + levels > MAX_LEVELS)
             return ompd_rc_unavailable;
         *count += (int32_t)levels;
@@ -69,23 +74,28 @@ static bool note_word(struct stack_search *search, uint64_t word)
  * it is needed afterwards. So if the return addresses of exactly the live regions lie above every
  * copy of the pointer, and none below, the task is inside them all. Leftovers of finished regions
  * or tasks spoil the count, and then nothing is claimed. */
-static bool stack_shows_tasks_innermost(struct runtime *runtime, const struct region *region, uint64_t outermost)
+static bool stack_shows_tasks_innermost(struct runtime *runtime, const struct region *region,
+                                        uint64_t outermost)
 {
     const struct target *target = &runtime->process->target;
-    struct stack_search search = {.record = outermost, .task = outermost + kmp_layout_of(runtime)->task_size};
+    struct stack_search search = {.record = outermost,
+                                  .task = outermost + kmp_layout_of(runtime)->task_size};
     struct record thread;
     uint64_t base;
     int32_t regions;
     if (count_own_regions(runtime, region, &regions) != ompd_rc_ok ||
         kmp_region_member(runtime, region, 0, &thread) != ompd_rc_ok ||
-        target_read_word(target, thread.address + kmp_layout_of(runtime)->thread_stack_base, &base) != ompd_rc_ok ||
+        target_read_word(target, thread.address + kmp_layout_of(runtime)->thread_stack_base,
+                         &base) != ompd_rc_ok ||
         runtime_symbol(runtime, "__kmp_invoke_microtask", &search.forks[0]) != ompd_rc_ok ||
         runtime_symbol(runtime, "GOMP_parallel", &search.forks[1]) != ompd_rc_ok)
         return false;
 
     uint64_t words[PAGE_WORDS], last_hit = base;
-    for (uint64_t page = (base - 1) & ~(uint64_t)(TARGET_PAGE - 1); base - page < STACK_LIMIT; page -= TARGET_PAGE) {
-        if ((search.task_seen && last_hit - page > QUIET_STACK) || target_read(target, page, sizeof words, words) != ompd_rc_ok)
+    for (uint64_t page = (base - 1) & ~(uint64_t)(TARGET_PAGE - 1); base - page < STACK_LIMIT;
+         page -= TARGET_PAGE) {
+        if ((search.task_seen && last_hit - page > QUIET_STACK) ||
+            target_read(target, page, sizeof words, words) != ompd_rc_ok)
             break;
         for (size_t i = PAGE_WORDS; i-- > 0;)
             if (note_word(&search, words[i]))
@@ -94,7 +104,8 @@ static bool stack_shows_tasks_innermost(struct runtime *runtime, const struct re
     return search.task_seen && search.regions_outside == regions && search.regions_inside == 0;
 }
 
-ompd_rc_t kmp_task_order(struct runtime *runtime, const struct region *region, uint64_t innermost, enum task_order *order, uint64_t *saved_levels)
+ompd_rc_t kmp_task_order(struct runtime *runtime, const struct region *region, uint64_t innermost,
+                         enum task_order *order, uint64_t *saved_levels)
 {
     struct record team, parent;
     TRY(KMP_READ(runtime, team, region->team, &team));
@@ -104,12 +115,14 @@ ompd_rc_t kmp_task_order(struct runtime *runtime, const struct region *region, u
     if (levels < 1 || levels > MAX_LEVELS)
         return ompd_rc_stale_handle;
     /* Some versions save a level twice, or not at all, under GCC-compiled code. */
-    if (kmp_require_tracking(runtime) == ompd_rc_ok && saved_levels_match(runtime, *saved_levels, (int32_t)levels)) {
+    if (kmp_require_tracking(runtime) == ompd_rc_ok &&
+        saved_levels_match(runtime, *saved_levels, (int32_t)levels)) {
         *order = ORDER_TRACKED;
         return ompd_rc_ok;
     }
     uint64_t outermost;
     TRY(find_outermost_explicit(runtime, region, innermost, &outermost));
-    *order = !outermost || stack_shows_tasks_innermost(runtime, region, outermost) ? ORDER_PLAIN : ORDER_GUESSED;
+    *order = !outermost || stack_shows_tasks_innermost(runtime, region, outermost) ? ORDER_PLAIN
+                                                                                   : ORDER_GUESSED;
     return ompd_rc_ok;
 }

@@ -3,9 +3,11 @@
  * place where that position's tool information is kept. */
 #include "libomp/libomp.h"
 
-static uint64_t implicit_record(const struct runtime *runtime, const struct region *region, int32_t thread_num)
+static uint64_t implicit_record(const struct runtime *runtime, const struct region *region,
+                                int32_t thread_num)
 {
-    return region->private_words[REGION_TASKS] + ((uint64_t)region->slot + (uint64_t)thread_num) * kmp_layout_of(runtime)->task_size;
+    return region->private_words[REGION_TASKS] +
+           ((uint64_t)region->slot + (uint64_t)thread_num) * kmp_layout_of(runtime)->task_size;
 }
 
 static bool shares_team(const struct region *region)
@@ -13,33 +15,39 @@ static bool shares_team(const struct region *region)
     return region->private_words[REGION_FLAGS] & REGION_SHARES_TEAM;
 }
 
-static struct task implicit_task(const struct runtime *runtime, const struct region *region, int32_t thread_num)
+static struct task implicit_task(const struct runtime *runtime, const struct region *region,
+                                 int32_t thread_num)
 {
     uint64_t address = implicit_record(runtime, region, thread_num);
-    return (struct task){.address = address,
-                         .region = *region,
-                         .kind = region->is_initial ? ompdx_task_initial : ompdx_task_implicit,
-                         .thread_num = thread_num,
-                         .private_words = {[TASK_RECORD] = address,
-                                           [TASK_INFO] = address + kmp_layout_of(runtime)->task_info,
-                                           [TASK_ORDER] = shares_team(region) ? ORDER_UNRESOLVED : ORDER_PLAIN}};
+    return (struct task){
+        .address = address,
+        .region = *region,
+        .kind = region->is_initial ? ompdx_task_initial : ompdx_task_implicit,
+        .thread_num = thread_num,
+        .private_words = {[TASK_RECORD] = address,
+                          [TASK_INFO] = address + kmp_layout_of(runtime)->task_info,
+                          [TASK_ORDER] = shares_team(region) ? ORDER_UNRESOLVED : ORDER_PLAIN}};
 }
 
-static struct task explicit_task(const struct runtime *runtime, const struct region *region, uint64_t address)
+static struct task explicit_task(const struct runtime *runtime, const struct region *region,
+                                 uint64_t address)
 {
-    return (struct task){.address = address,
-                         .region = *region,
-                         .kind = ompdx_task_explicit,
-                         .private_words = {[TASK_RECORD] = address,
-                                           [TASK_INFO] = address + kmp_layout_of(runtime)->task_info,
-                                           [TASK_ORDER] = shares_team(region) ? ORDER_UNRESOLVED : ORDER_PLAIN}};
+    return (struct task){
+        .address = address,
+        .region = *region,
+        .kind = ompdx_task_explicit,
+        .private_words = {[TASK_RECORD] = address,
+                          [TASK_INFO] = address + kmp_layout_of(runtime)->task_info,
+                          [TASK_ORDER] = shares_team(region) ? ORDER_UNRESOLVED : ORDER_PLAIN}};
 }
 
-ompd_rc_t kmp_record_task(struct runtime *runtime, const struct region *region, uint64_t address, struct task *task)
+ompd_rc_t kmp_record_task(struct runtime *runtime, const struct region *region, uint64_t address,
+                          struct task *task)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     uint64_t distance = address - implicit_record(runtime, region, 0);
-    if (distance % layout->task_size == 0 && distance / layout->task_size < (uint64_t)region->size) {
+    if (distance % layout->task_size == 0 &&
+        distance / layout->task_size < (uint64_t)region->size) {
         *task = implicit_task(runtime, region, (int32_t)(distance / layout->task_size));
         return ompd_rc_ok;
     }
@@ -50,7 +58,8 @@ ompd_rc_t kmp_record_task(struct runtime *runtime, const struct region *region, 
     uint64_t team = record_word(&record, layout->task_team);
     if (region->is_initial && (region->private_words[REGION_FLAGS] & REGION_IN_TEAMS)) {
         /* Two teams, each with an implicit task, lie behind one team of a league. */
-        *task = is_explicit ? explicit_task(runtime, region, address) : implicit_task(runtime, region, 0);
+        *task = is_explicit ? explicit_task(runtime, region, address)
+                            : implicit_task(runtime, region, 0);
         task->private_words[TASK_RECORD] = address;
         task->private_words[TASK_INFO] = address + layout->task_info;
         return ompd_rc_ok;
@@ -63,7 +72,8 @@ ompd_rc_t kmp_record_task(struct runtime *runtime, const struct region *region, 
 
 /* Decides whether a position in a shared team is its record's explicit task or its level's
  * implicit one. */
-static ompd_rc_t settle(struct runtime *runtime, const struct region *region, const uint64_t position[4], struct task *task)
+static ompd_rc_t settle(struct runtime *runtime, const struct region *region,
+                        const uint64_t position[4], struct task *task)
 {
     TRY(kmp_record_task(runtime, region, position[TASK_RECORD], task));
     bool undecided = task->kind == ompdx_task_explicit;
@@ -80,12 +90,14 @@ static ompd_rc_t settle(struct runtime *runtime, const struct region *region, co
 }
 
 /* The innermost task of a team, from the innermost of its records. */
-static ompd_rc_t innermost_task(struct runtime *runtime, const struct region *region, uint64_t address, struct task *task)
+static ompd_rc_t innermost_task(struct runtime *runtime, const struct region *region,
+                                uint64_t address, struct task *task)
 {
     if (!shares_team(region))
         return kmp_record_task(runtime, region, address, task);
     enum task_order order;
-    uint64_t position[4] = {[TASK_RECORD] = address, [TASK_INFO] = address + kmp_layout_of(runtime)->task_info};
+    uint64_t position[4] = {
+        [TASK_RECORD] = address, [TASK_INFO] = address + kmp_layout_of(runtime)->task_info};
     TRY(kmp_task_order(runtime, region, address, &order, &position[TASK_SAVED_LEVELS]));
     position[TASK_ORDER] = order;
     return settle(runtime, region, position, task);
@@ -93,7 +105,8 @@ static ompd_rc_t innermost_task(struct runtime *runtime, const struct region *re
 
 static ompd_rc_t read_parent(const struct runtime *runtime, uint64_t address, uint64_t *parent)
 {
-    return target_read_word(&runtime->process->target, address + kmp_layout_of(runtime)->task_parent.offset, parent);
+    return target_read_word(&runtime->process->target,
+                            address + kmp_layout_of(runtime)->task_parent.offset, parent);
 }
 
 ompd_rc_t kmp_thread_task(struct runtime *runtime, const struct thread *thread, struct task *task)
@@ -106,10 +119,13 @@ ompd_rc_t kmp_thread_task(struct runtime *runtime, const struct thread *thread, 
         return ompd_rc_unavailable;
     TRY(innermost_task(runtime, &place.region, address, task));
     /* A thread changes its number and its task in separate steps. */
-    return task->kind == ompdx_task_explicit || task->thread_num == place.thread_num ? ompd_rc_ok : ompd_rc_unavailable;
+    return task->kind == ompdx_task_explicit || task->thread_num == place.thread_num
+               ? ompd_rc_ok
+               : ompd_rc_unavailable;
 }
 
-ompd_rc_t kmp_region_task(struct runtime *runtime, const struct region *region, int32_t thread_num, struct task *task)
+ompd_rc_t kmp_region_task(struct runtime *runtime, const struct region *region, int32_t thread_num,
+                          struct task *task)
 {
     *task = implicit_task(runtime, region, thread_num);
     return ompd_rc_ok;
@@ -123,10 +139,12 @@ static ompd_rc_t foreign_task(struct runtime *runtime, uint64_t address, struct 
     TRY(KMP_READ(runtime, task, address, &record));
     TRY(KMP_READ(runtime, team, KMP_WORD(runtime, &record, task_team), &team));
     TRY(kmp_team_region(runtime, &team, 0, false, &region));
-    return shares_team(&region) ? ompd_rc_unavailable : kmp_record_task(runtime, &region, address, task);
+    return shares_team(&region) ? ompd_rc_unavailable
+                                : kmp_record_task(runtime, &region, address, task);
 }
 
-static ompd_rc_t explicit_generator(struct runtime *runtime, const struct task *task, struct task *generating)
+static ompd_rc_t explicit_generator(struct runtime *runtime, const struct task *task,
+                                    struct task *generating)
 {
     uint64_t position[4];
     memcpy(position, task->private_words, sizeof position);
@@ -136,7 +154,8 @@ static ompd_rc_t explicit_generator(struct runtime *runtime, const struct task *
     position[TASK_INFO] = position[TASK_RECORD] + kmp_layout_of(runtime)->task_info;
     if (!shares_team(&task->region)) {
         ompd_rc_t rc = kmp_record_task(runtime, &task->region, position[TASK_RECORD], generating);
-        return rc == ompd_rc_unavailable ? foreign_task(runtime, position[TASK_RECORD], generating) : rc;
+        return rc == ompd_rc_unavailable ? foreign_task(runtime, position[TASK_RECORD], generating)
+                                         : rc;
     }
     TRY(settle(runtime, &task->region, position, generating));
     generating->guessed = position[TASK_ORDER] == ORDER_GUESSED;
@@ -144,7 +163,8 @@ static ompd_rc_t explicit_generator(struct runtime *runtime, const struct task *
 }
 
 /* One step outwards from an implicit task, to a level of the same team. */
-static ompd_rc_t outer_level(struct runtime *runtime, const struct task *task, const struct region *enclosing, struct task *generating)
+static ompd_rc_t outer_level(struct runtime *runtime, const struct task *task,
+                             const struct region *enclosing, struct task *generating)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     uint64_t position[4];
@@ -152,7 +172,8 @@ static ompd_rc_t outer_level(struct runtime *runtime, const struct task *task, c
     if (position[TASK_ORDER] == ORDER_TRACKED) {
         uint64_t saved = position[TASK_SAVED_LEVELS];
         position[TASK_INFO] = saved + layout->level_task_info;
-        TRY(target_read_word(&runtime->process->target, saved + layout->level_parent, &position[TASK_SAVED_LEVELS]));
+        TRY(target_read_word(&runtime->process->target, saved + layout->level_parent,
+                             &position[TASK_SAVED_LEVELS]));
     }
     TRY(settle(runtime, enclosing, position, generating));
     generating->guessed = position[TASK_ORDER] == ORDER_GUESSED;
@@ -160,12 +181,14 @@ static ompd_rc_t outer_level(struct runtime *runtime, const struct task *task, c
 }
 
 /* The innermost record of a serialized team, from its one thread. */
-static ompd_rc_t find_innermost_record(struct runtime *runtime, const struct region *region, uint64_t *address)
+static ompd_rc_t find_innermost_record(struct runtime *runtime, const struct region *region,
+                                       uint64_t *address)
 {
     struct record record;
     struct cycle_guard guard = {0};
     TRY(kmp_region_member(runtime, region, 0, &record));
-    for (*address = KMP_WORD(runtime, &record, thread_task); *address; *address = KMP_WORD(runtime, &record, task_parent)) {
+    for (*address = KMP_WORD(runtime, &record, thread_task); *address;
+         *address = KMP_WORD(runtime, &record, task_parent)) {
         if (!cycle_guard_step(&guard, *address, MAX_TASKS))
             return ompd_rc_error;
         TRY(KMP_READ(runtime, task, *address, &record));
@@ -186,11 +209,14 @@ ompd_rc_t kmp_resolve_task(struct runtime *runtime, const struct task *task, str
     struct region top;
     uint64_t address;
     TRY(KMP_READ(runtime, team, task->region.team, &team));
-    TRY(kmp_team_region(runtime, &team, 0, task->region.private_words[REGION_FLAGS] & REGION_IN_TEAMS, &top));
+    TRY(kmp_team_region(runtime, &team, 0,
+                        task->region.private_words[REGION_FLAGS] & REGION_IN_TEAMS, &top));
     TRY(find_innermost_record(runtime, &top, &address));
     TRY(innermost_task(runtime, &top, address, resolved));
-    for (uint32_t steps = 0; resolved->region.team == task->region.team && steps < MAX_TASKS; steps++) {
-        if (resolved->address == task->address && (task->kind == ompdx_task_explicit || resolved->region.level == task->region.level))
+    for (uint32_t steps = 0; resolved->region.team == task->region.team && steps < MAX_TASKS;
+         steps++) {
+        if (resolved->address == task->address &&
+            (task->kind == ompdx_task_explicit || resolved->region.level == task->region.level))
             return ompd_rc_ok;
         struct task inner = *resolved;
         TRY(kmp_generating_task(runtime, &inner, resolved));
@@ -198,7 +224,8 @@ ompd_rc_t kmp_resolve_task(struct runtime *runtime, const struct task *task, str
     return ompd_rc_unavailable;
 }
 
-ompd_rc_t kmp_generating_task(struct runtime *runtime, const struct task *task, struct task *generating)
+ompd_rc_t kmp_generating_task(struct runtime *runtime, const struct task *task,
+                              struct task *generating)
 {
     struct task resolved;
     TRY(kmp_resolve_task(runtime, task, &resolved));
@@ -240,11 +267,13 @@ ompd_rc_t kmp_task_info(struct runtime *runtime, const struct task *task, ompdx_
     return ompd_rc_ok;
 }
 
-ompd_rc_t kmp_task_at(struct runtime *runtime, const struct region *region, uint64_t address, struct task *task)
+ompd_rc_t kmp_task_at(struct runtime *runtime, const struct region *region, uint64_t address,
+                      struct task *task)
 {
     ompdx_task_info_t info;
-    bool found = is_pointer(address, 64) && kmp_record_task(runtime, region, address, task) == ompd_rc_ok &&
-                 task->kind == ompdx_task_explicit && kmp_task_info(runtime, task, &info) == ompd_rc_ok &&
-                 info.status == ompdx_task_started;
+    bool found =
+        is_pointer(address, 64) && kmp_record_task(runtime, region, address, task) == ompd_rc_ok &&
+        task->kind == ompdx_task_explicit && kmp_task_info(runtime, task, &info) == ompd_rc_ok &&
+        info.status == ompdx_task_started;
     return found ? ompd_rc_ok : ompd_rc_unavailable;
 }

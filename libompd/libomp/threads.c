@@ -83,8 +83,10 @@ static ompd_rc_t index_slots(struct runtime *runtime)
 static bool has_same_threads(struct runtime *runtime, const uint64_t *slots, size_t count)
 {
     const struct kmp *kmp = kmp_of(runtime);
-    return kmp->slots_settled && count == kmp->slot_count && memcmp(slots, kmp->slots, count * 8) == 0 &&
-           kmp->indexed_pthreads == runtime->process->pthreads.generation && runtime->process->pthreads.located;
+    return kmp->slots_settled && count == kmp->slot_count &&
+           memcmp(slots, kmp->slots, count * 8) == 0 &&
+           kmp->indexed_pthreads == runtime->process->pthreads.generation &&
+           runtime->process->pthreads.located;
 }
 
 static ompd_rc_t refresh_index(struct runtime *runtime)
@@ -106,13 +108,15 @@ static ompd_rc_t refresh_index(struct runtime *runtime)
     return index_slots(runtime);
 }
 
-static ompd_rc_t read_thread(struct runtime *runtime, const struct thread *thread, struct record *record)
+static ompd_rc_t read_thread(struct runtime *runtime, const struct thread *thread,
+                             struct record *record)
 {
     TRY(KMP_READ(runtime, thread, thread->address, record));
     if (KMP_WORD(runtime, record, thread_pthread) != thread->pthread)
         return ompd_rc_unavailable;
     /* A team keeps its workers alive, and before they end they go to the pool. */
-    bool is_worker = KMP_WORD(runtime, record, thread_team) && KMP_INT(runtime, record, thread_number) != 0;
+    bool is_worker =
+        KMP_WORD(runtime, record, thread_team) && KMP_INT(runtime, record, thread_number) != 0;
     return is_worker ? ompd_rc_ok : check_registered(runtime, record);
 }
 
@@ -122,13 +126,15 @@ static bool is_resting_helper(const struct runtime *runtime, const struct kmp_pl
     uint64_t implicit_task = KMP_WORD(runtime, &place->team, team_implicit_tasks) +
                              (uint64_t)place->thread_num * kmp_layout_of(runtime)->task_size;
     return KMP_INT(runtime, &place->thread, thread_gtid) <= LAST_HELPER_GTID &&
-           KMP_INT(runtime, &place->team, team_level) == 1 && !KMP_INT(runtime, &place->team, team_serialized) &&
+           KMP_INT(runtime, &place->team, team_level) == 1 &&
+           !KMP_INT(runtime, &place->team, team_serialized) &&
            KMP_INT(runtime, &place->team, team_argument_count) == 0 &&
            range_holds(runtime->module.extent, KMP_WORD(runtime, &place->team, team_function)) &&
            KMP_WORD(runtime, &place->thread, thread_task) == implicit_task;
 }
 
-ompd_rc_t kmp_place_thread(struct runtime *runtime, const struct thread *thread, struct kmp_place *place, bool *idle)
+ompd_rc_t kmp_place_thread(struct runtime *runtime, const struct thread *thread,
+                           struct kmp_place *place, bool *idle)
 {
     *idle = false;
     TRY(read_thread(runtime, thread, &place->thread));
@@ -141,7 +147,8 @@ ompd_rc_t kmp_place_thread(struct runtime *runtime, const struct thread *thread,
     TRY(KMP_READ(runtime, team, team, &place->team));
     /* A team keeps its workers between regions, with no function to run. */
     bool in_use = KMP_WORD(runtime, &place->team, team_function) != 0;
-    if (number < 0 || number >= KMP_INT(runtime, &place->team, team_size) || !in_use || is_resting_helper(runtime, place)) {
+    if (number < 0 || number >= KMP_INT(runtime, &place->team, team_size) || !in_use ||
+        is_resting_helper(runtime, place)) {
         bool is_serial = KMP_INT(runtime, &place->team, team_serialized) != 0;
         *idle = !is_serial && (number > 0 || in_use);
         /* Clang's if(0) gives a serialized team no function. */
@@ -158,12 +165,14 @@ ompd_rc_t kmp_place_thread(struct runtime *runtime, const struct thread *thread,
     return *idle ? ompd_rc_unavailable : ompd_rc_ok;
 }
 
-ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, struct thread *thread, enum activity *activity)
+ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, struct thread *thread,
+                          enum activity *activity)
 {
     const struct kmp *kmp = kmp_of(runtime);
     struct record record;
     thread->pthread = pthread;
-    if (!map_get(&kmp->by_pthread, pthread, &thread->address) || read_thread(runtime, thread, &record) != ompd_rc_ok) {
+    if (!map_get(&kmp->by_pthread, pthread, &thread->address) ||
+        read_thread(runtime, thread, &record) != ompd_rc_ok) {
         ompd_rc_t rc = refresh_index(runtime);
         if (!map_get(&kmp->by_pthread, pthread, &thread->address))
             return rc == ompd_rc_ok ? ompd_rc_unavailable : rc;
@@ -173,12 +182,15 @@ ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, struct thre
         struct kmp_place place;
         bool idle;
         bool placed = kmp_place_thread(runtime, thread, &place, &idle) == ompd_rc_ok;
-        *activity = placed && !place.region.is_initial ? ACTIVITY_IN_REGION : idle ? ACTIVITY_IDLE : ACTIVITY_SERIAL;
+        *activity = placed && !place.region.is_initial ? ACTIVITY_IN_REGION
+                    : idle                             ? ACTIVITY_IDLE
+                                                       : ACTIVITY_SERIAL;
     }
     return ompd_rc_ok;
 }
 
-ompd_rc_t kmp_thread_region(struct runtime *runtime, const struct thread *thread, struct region *region, int32_t *thread_num)
+ompd_rc_t kmp_thread_region(struct runtime *runtime, const struct thread *thread,
+                            struct region *region, int32_t *thread_num)
 {
     struct kmp_place place;
     bool idle;

@@ -5,19 +5,22 @@
 enum { LOOP_IS_ORDERED = 1, LOCK_IS_CRITICAL = 1 };
 
 /* Even with tracking, a thread stays "working" while it waits for tasks or for its ordered turn. */
-static ompd_rc_t may_be_waiting(struct runtime *runtime, const struct kmp_place *place, bool *waiting)
+static ompd_rc_t may_be_waiting(struct runtime *runtime, const struct kmp_place *place,
+                                bool *waiting)
 {
     struct record task, dispatch;
     TRY(KMP_READ(runtime, task, KMP_WORD(runtime, &place->thread, thread_task), &task));
     *waiting = KMP_INT(runtime, &task, task_waiting_gtid) > 0 ||
-               (KMP_WORD(runtime, &task, task_dependence_table) && KMP_INT(runtime, &task, task_incomplete_children));
+               (KMP_WORD(runtime, &task, task_dependence_table) &&
+                KMP_INT(runtime, &task, task_incomplete_children));
     if (*waiting || place->region.size == 1)
         return ompd_rc_ok;
     TRY(KMP_READ(runtime, dispatch, KMP_WORD(runtime, &place->thread, thread_dispatch), &dispatch));
     uint64_t loop = KMP_WORD(runtime, &dispatch, dispatch_own);
     int32_t flags = 0;
     if (loop)
-        TRY(target_read_int(&runtime->process->target, loop + kmp_layout_of(runtime)->loop_flags, &flags));
+        TRY(target_read_int(&runtime->process->target, loop + kmp_layout_of(runtime)->loop_flags,
+                            &flags));
     *waiting = flags & LOOP_IS_ORDERED;
     return ompd_rc_ok;
 }
@@ -34,7 +37,8 @@ static ompd_rc_t refine_lock_state(struct runtime *runtime, uint64_t address, om
     return ompd_rc_ok;
 }
 
-ompd_rc_t kmp_thread_state(struct runtime *runtime, const struct thread *thread, ompd_word_t *state, uint64_t *wait_id)
+ompd_rc_t kmp_thread_state(struct runtime *runtime, const struct thread *thread, ompd_word_t *state,
+                           uint64_t *wait_id)
 {
     struct kmp_place place;
     bool idle, waiting;
@@ -55,7 +59,8 @@ ompd_rc_t kmp_thread_state(struct runtime *runtime, const struct thread *thread,
     if (*state == ompt_state_idle || *state == ompt_state_undefined)
         return ompd_rc_unavailable;
     *wait_id = KMP_WORD(runtime, &place.thread, thread_wait_id);
-    return *state == ompt_state_wait_lock ? refine_lock_state(runtime, *wait_id, state) : ompd_rc_ok;
+    return *state == ompt_state_wait_lock ? refine_lock_state(runtime, *wait_id, state)
+                                          : ompd_rc_ok;
 }
 
 ompd_rc_t kmp_read_task_info(struct runtime *runtime, const struct task *task, struct record *info)
@@ -63,16 +68,19 @@ ompd_rc_t kmp_read_task_info(struct runtime *runtime, const struct task *task, s
     struct task resolved;
     TRY(kmp_require_tracking(runtime));
     TRY(kmp_resolve_task(runtime, task, &resolved));
-    if ((task->region.private_words[REGION_FLAGS] & REGION_SHARES_TEAM) && resolved.private_words[TASK_ORDER] != ORDER_TRACKED)
+    if ((task->region.private_words[REGION_FLAGS] & REGION_SHARES_TEAM) &&
+        resolved.private_words[TASK_ORDER] != ORDER_TRACKED)
         return ompd_rc_unavailable;
     return KMP_READ(runtime, info, resolved.private_words[TASK_INFO], info);
 }
 
-ompd_rc_t kmp_scheduling_task(struct runtime *runtime, const struct task *task, struct task *scheduling)
+ompd_rc_t kmp_scheduling_task(struct runtime *runtime, const struct task *task,
+                              struct task *scheduling)
 {
     struct record info;
     TRY(kmp_read_task_info(runtime, task, &info));
-    return kmp_record_task(runtime, &task->region, KMP_WORD(runtime, &info, info_scheduler), scheduling);
+    return kmp_record_task(runtime, &task->region, KMP_WORD(runtime, &info, info_scheduler),
+                           scheduling);
 }
 
 /* libomp stores frame pointers, whatever its own flags say, and most versions leave those flags
@@ -80,7 +88,8 @@ ompd_rc_t kmp_scheduling_task(struct runtime *runtime, const struct task *task, 
  * which has returned, and marks only a place in the application's stack. */
 static ompd_frame_info_t frame_info(uint64_t address, bool in_runtime)
 {
-    ompd_word_t flag = in_runtime ? ompt_frame_runtime | ompt_frame_framepointer : ompt_frame_application | ompt_frame_stackaddress;
+    ompd_word_t flag = in_runtime ? ompt_frame_runtime | ompt_frame_framepointer
+                                  : ompt_frame_application | ompt_frame_stackaddress;
     return (ompd_frame_info_t){{ompd_segment_none, address}, address ? flag : 0};
 }
 
@@ -88,8 +97,10 @@ ompd_rc_t kmp_task_frames(struct runtime *runtime, const struct task *task, stru
 {
     struct record info;
     TRY(kmp_read_task_info(runtime, task, &info));
-    uint64_t exit = KMP_WORD(runtime, &info, info_exit_frame), enter = KMP_WORD(runtime, &info, info_enter_frame);
-    /* A live exit frame was called by the runtime, or under GCC-compiled code is its entry point. */
+    uint64_t exit = KMP_WORD(runtime, &info, info_exit_frame),
+             enter = KMP_WORD(runtime, &info, info_enter_frame);
+    /* A live exit frame was called by the runtime, or under GCC-compiled code is its entry point.
+     */
     uint64_t caller = 0;
     if (exit)
         TRY(target_read_word(&runtime->process->target, exit + 8, &caller));
@@ -98,7 +109,8 @@ ompd_rc_t kmp_task_frames(struct runtime *runtime, const struct task *task, stru
     return ompd_rc_ok;
 }
 
-static ompd_rc_t region_tool_data(struct runtime *runtime, const struct region *region, uint64_t *data)
+static ompd_rc_t region_tool_data(struct runtime *runtime, const struct region *region,
+                                  uint64_t *data)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     const struct target *target = &runtime->process->target;
@@ -118,7 +130,8 @@ static ompd_rc_t region_tool_data(struct runtime *runtime, const struct region *
     return ompd_rc_ok;
 }
 
-ompd_rc_t kmp_tool_data(struct runtime *runtime, const struct thread *thread, const struct region *region, const struct task *task, uint64_t *data)
+ompd_rc_t kmp_tool_data(struct runtime *runtime, const struct thread *thread,
+                        const struct region *region, const struct task *task, uint64_t *data)
 {
     struct record record;
     TRY(kmp_require_tracking(runtime));

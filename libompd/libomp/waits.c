@@ -10,14 +10,17 @@ static bool read_word(const struct runtime *runtime, uint64_t address, uint64_t 
 
 /* A waiter keeps a flag on its stack: an address, and close behind it the value that it awaits.
  * One that gathers awaits a teammate's count of arrivals. */
-static bool gathers(struct runtime *runtime, const ompdx_wait_hint_t *hint, const struct kmp_place *place, uint64_t offset, uint64_t awaited)
+static bool gathers(struct runtime *runtime, const ompdx_wait_hint_t *hint,
+                    const struct kmp_place *place, uint64_t offset, uint64_t awaited)
 {
     for (size_t i = hint->register_count; i + FLAG_WORDS <= hint->word_count; i++) {
         struct record other;
         uint64_t count;
-        if ((hint->words[i + 1] == awaited || hint->words[i + 2] == awaited) && is_pointer(hint->words[i], 64) &&
+        if ((hint->words[i + 1] == awaited || hint->words[i + 2] == awaited) &&
+            is_pointer(hint->words[i], 64) &&
             KMP_READ(runtime, thread, hint->words[i] - offset, &other) == ompd_rc_ok &&
-            KMP_WORD(runtime, &other, thread_root) == KMP_WORD(runtime, &place->thread, thread_root) &&
+            KMP_WORD(runtime, &other, thread_root) ==
+                KMP_WORD(runtime, &place->thread, thread_root) &&
             read_word(runtime, hint->words[i], &count) && (count & ~3ULL) != awaited)
             return true;
     }
@@ -33,34 +36,43 @@ static bool tasks_hold_barrier(struct runtime *runtime, const struct kmp_place *
         struct task task;
         if (kmp_region_member(runtime, &place->region, number, &member) == ompd_rc_ok &&
             KMP_WORD(runtime, &member, thread_task_team) == task_team &&
-            kmp_task_at(runtime, &place->region, KMP_WORD(runtime, &member, thread_task), &task) == ompd_rc_ok)
+            kmp_task_at(runtime, &place->region, KMP_WORD(runtime, &member, thread_task), &task) ==
+                ompd_rc_ok)
             return true;
     }
     return false;
 }
 
 /* A thread that has been released, but has not left yet, looks the same on its stack. */
-static bool is_held_at_barrier(struct runtime *runtime, const ompdx_wait_hint_t *hint, const struct kmp_place *place)
+static bool is_held_at_barrier(struct runtime *runtime, const ompdx_wait_hint_t *hint,
+                               const struct kmp_place *place)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     for (uint32_t kind = 0; kind < BARRIER_KINDS; kind++) {
-        uint64_t offset = layout->thread_arrivals + kind * layout->thread_arrivals_stride, own, team;
+        uint64_t offset = layout->thread_arrivals + kind * layout->thread_arrivals_stride, own,
+                 team;
         if (!read_word(runtime, place->thread.address + offset, &own) ||
-            !read_word(runtime, place->team.address + layout->team_arrivals + kind * layout->team_arrivals_stride, &team))
+            !read_word(runtime,
+                       place->team.address + layout->team_arrivals +
+                           kind * layout->team_arrivals_stride,
+                       &team))
             return false;
         uint64_t awaited = (team & ~3ULL) + BARRIER_STEP;
-        if ((place->thread_num != 0 && (own & ~3ULL) == awaited) || gathers(runtime, hint, place, offset, awaited))
+        if ((place->thread_num != 0 && (own & ~3ULL) == awaited) ||
+            gathers(runtime, hint, place, offset, awaited))
             return true;
     }
     return hint->parked && tasks_hold_barrier(runtime, place);
 }
 
-static bool awaits_ordered_turn(struct runtime *runtime, const ompdx_wait_hint_t *hint, const struct kmp_place *place)
+static bool awaits_ordered_turn(struct runtime *runtime, const ompdx_wait_hint_t *hint,
+                                const struct kmp_place *place)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     const struct target *target = &runtime->process->target;
     struct record dispatch;
-    if (KMP_READ(runtime, dispatch, KMP_WORD(runtime, &place->thread, thread_dispatch), &dispatch) != ompd_rc_ok)
+    if (KMP_READ(runtime, dispatch, KMP_WORD(runtime, &place->thread, thread_dispatch),
+                 &dispatch) != ompd_rc_ok)
         return false;
     /* The loop's width shows in which counter the thread is watching. */
     uint64_t shared = KMP_WORD(runtime, &dispatch, dispatch_shared), turn = 0, first = 0;
@@ -71,11 +83,13 @@ static bool awaits_ordered_turn(struct runtime *runtime, const ompdx_wait_hint_t
         offset = narrow ? layout->loop_first_32_until_17 : layout->loop_first_64_until_17;
     size_t width = narrow ? 4 : 8;
     return target_read(target, counter, width, &turn) == ompd_rc_ok &&
-           target_read(target, KMP_WORD(runtime, &dispatch, dispatch_own) + offset, width, &first) == ompd_rc_ok &&
+           target_read(target, KMP_WORD(runtime, &dispatch, dispatch_own) + offset, width,
+                       &first) == ompd_rc_ok &&
            hint_holds(hint, first) && turn < first;
 }
 
-ompd_rc_t kmp_describe_wait(struct runtime *runtime, const struct thread *thread, const ompdx_wait_hint_t *hint, struct wait *wait)
+ompd_rc_t kmp_describe_wait(struct runtime *runtime, const struct thread *thread,
+                            const ompdx_wait_hint_t *hint, struct wait *wait)
 {
     struct kmp_place place;
     bool idle;

@@ -157,7 +157,8 @@ static struct table_slot *find_slot(const struct table *table, uint64_t key)
 void **table_at(struct arena *arena, struct table *table, uint64_t key)
 {
     if (table->count * 2 >= table->capacity) {
-        struct table larger = {.capacity = table->capacity ? table->capacity * 2 : 8, .count = table->count};
+        struct table larger = {.capacity = table->capacity ? table->capacity * 2 : 8,
+                               .count = table->count};
         larger.slots = NEW(arena, struct table_slot, larger.capacity);
         for (size_t i = 0; i < table->capacity; i++)
             if (table->slots[i].used)
@@ -178,7 +179,8 @@ void *table_get(const struct table *table, uint64_t key)
 
 static int compare_numbers(const void *first, const void *second)
 {
-    return (*(const int *)first > *(const int *)second) - (*(const int *)first < *(const int *)second);
+    return (*(const int *)first > *(const int *)second) -
+           (*(const int *)first < *(const int *)second);
 }
 
 const char *format_ranges(struct arena *arena, number_list *numbers, size_t limit)
@@ -193,7 +195,8 @@ const char *format_ranges(struct arena *arena, number_list *numbers, size_t limi
             sprintf(end, " and %zu more", numbers->count - first);
             break;
         }
-        for (last = first; last + 1 < numbers->count && (int64_t)items[last + 1] - items[last] <= 1;)
+        for (last = first;
+             last + 1 < numbers->count && (int64_t)items[last + 1] - items[last] <= 1;)
             last++;
         end += sprintf(end, first ? ", %d" : "%d", items[first]);
         if (items[last] != items[first])

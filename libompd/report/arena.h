@@ -22,31 +22,35 @@ void *allocated(void *memory);
 /* The memory is zeroed. */
 void *arena_alloc(struct arena *arena, size_t size);
 void arena_clear(struct arena *arena);
-char *arena_printf(struct arena *arena, const char *format, ...) __attribute__((format(printf, 2, 3)));
+char *arena_printf(struct arena *arena, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 /* Keeps a printable copy of text from the target. Null stays null. */
 const char *arena_text(struct arena *arena, const char *bytes);
 
 #define NEW(arena, type, count) ((type *)arena_alloc(arena, sizeof(type) * (count)))
 
-#define VECTOR(type) \
-    struct { \
-        type *items; \
+#define VECTOR(type)  \
+    struct {          \
+        type *items;  \
         size_t count; \
     }
 
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t item_size);
 
-#define PUSH(arena, vector, ...) \
-    do { \
-        __typeof__(*(vector).items) pushed_ = __VA_ARGS__; \
-        (vector).items = arena_grow(arena, (vector).items, (vector).count, sizeof(__typeof__(pushed_))); \
-        (vector).items[(vector).count++] = pushed_; \
+#define PUSH(arena, vector, ...)                                                            \
+    do {                                                                                    \
+        __typeof__(*(vector).items) pushed_ = __VA_ARGS__;                                  \
+        (vector).items =                                                                    \
+            arena_grow(arena, (vector).items, (vector).count, sizeof(__typeof__(pushed_))); \
+        (vector).items[(vector).count++] = pushed_;                                         \
     } while (0)
 
 /* Over a vector of pointers, which may grow meanwhile. */
-#define EACH(item, vector) \
-    for (size_t item##_at = 0, item##_on = 1; item##_on && item##_at < (vector).count; item##_at++) \
-        for (__typeof__(*(vector).items) item = (vector).items[item##_at]; (item##_on = !item##_on) == 0;)
+#define EACH(item, vector)                                                             \
+    for (size_t item##_at = 0, item##_on = 1; item##_on && item##_at < (vector).count; \
+         item##_at++)                                                                  \
+        for (__typeof__(*(vector).items) item = (vector).items[item##_at];             \
+             (item##_on = !item##_on) == 0;)
 
 /* A hash table from words to pointers. Start from all zeroes. */
 struct table {

@@ -88,7 +88,8 @@ static uint64_t stub_slot(ompdr_t *report, uint64_t address)
     struct constants constants = {0};
     struct instruction instruction;
     uint64_t slot = 0;
-    for (int i = 0; i < MAX_STUB && decode(report, address, &instruction); i++, address += instruction.size) {
+    for (int i = 0; i < MAX_STUB && decode(report, address, &instruction);
+         i++, address += instruction.size) {
         struct operand source = instruction.operand;
         source.memory = false;
         if (instruction.operand.memory && !evaluate(report, &constants, source, &slot))
@@ -103,13 +104,16 @@ static uint64_t stub_slot(ompdr_t *report, uint64_t address)
 static struct callee resolve(ompdr_t *report, struct operand target)
 {
     char name[64];
-    uint64_t slot = target.memory ? target.offset : stub_slot(report, target.offset), address = target.offset;
+    uint64_t slot = target.memory ? target.offset : stub_slot(report, target.offset),
+             address = target.offset;
     if (slot && !memory_word(report, slot, &address))
         address = 0;
-    if (slot && report->library.extended && report->space && report->library.ompdx_get_import(report->space, slot, name, sizeof name) == ompd_rc_ok)
+    if (slot && report->library.extended && report->space &&
+        report->library.ompdx_get_import(report->space, slot, name, sizeof name) == ompd_rc_ok)
         return (struct callee){routine_named(name), address};
     const struct place *place = place_at(report, address);
-    return (struct callee){routine_named(place->function == address ? place->symbol : NULL), address};
+    return (struct callee){routine_named(place->function == address ? place->symbol : NULL),
+                           address};
 }
 
 struct callee callee_of(ompdr_t *report, const struct instruction *call)

@@ -15,7 +15,16 @@ struct operand {
     uint64_t offset;
 };
 
-enum flow { FLOW_ON, FLOW_PADDING, FLOW_CALL, FLOW_JUMP, FLOW_BRANCH, FLOW_END, FLOW_SYSCALL, FLOW_ATOMIC };
+enum flow {
+    FLOW_ON,
+    FLOW_PADDING,
+    FLOW_CALL,
+    FLOW_JUMP,
+    FLOW_BRANCH,
+    FLOW_END,
+    FLOW_SYSCALL,
+    FLOW_ATOMIC
+};
 
 struct instruction {
     uint64_t address;
@@ -50,7 +59,8 @@ const struct processor *processor_of(const ompdr_t *report); /* null if it is no
 void decoder_close(struct decoder *decoder);
 bool decode(ompdr_t *report, uint64_t address, struct instruction *instruction);
 bool decode_before(ompdr_t *report, uint64_t address, struct instruction *instruction);
-bool evaluate(ompdr_t *report, const struct constants *constants, struct operand operand, uint64_t *value);
+bool evaluate(ompdr_t *report, const struct constants *constants, struct operand operand,
+              uint64_t *value);
 void execute(ompdr_t *report, const struct instruction *instruction, struct constants *constants);
 /* In a system call, or in a loop that cannot acquire anything. */
 bool is_in_system_call(ompdr_t *report, uint64_t pc);
@@ -86,7 +96,12 @@ enum call_kind {
     CALL_SERIAL_TASK,
 };
 
-enum call_role { ROLE_PLAIN, ROLE_SOMETIMES /* it may wait that way, among other work */, ROLE_OPENS, ROLE_CLOSES };
+enum call_role {
+    ROLE_PLAIN,
+    ROLE_SOMETIMES /* it may wait that way, among other work */,
+    ROLE_OPENS,
+    ROLE_CLOSES
+};
 
 struct routine {
     const char *pattern;
@@ -129,6 +144,7 @@ const struct flow_state *flow_at(ompdr_t *report, uint64_t address);
 /* The one jump by which a function ends in a known routine, or null. */
 const struct instruction *flow_tail_call(ompdr_t *report, uint64_t function);
 /* The routine's naming argument: 0 if it has none, UNKNOWN_OBJECT if it is no constant. */
-uint64_t flow_argument(const ompdr_t *report, const struct flow_state *state, const struct routine *routine);
+uint64_t flow_argument(const ompdr_t *report, const struct flow_state *state,
+                       const struct routine *routine);
 
 #endif

@@ -11,7 +11,10 @@ static int register_number(unsigned name)
         return (int)(name - ARM64_REG_X0);
     if (name - ARM64_REG_W0 <= LR)
         return (int)(name - ARM64_REG_W0);
-    return name == ARM64_REG_X29 ? FP : name == ARM64_REG_X30 ? LR : name == ARM64_REG_SP ? SP : NO_REGISTER;
+    return name == ARM64_REG_X29   ? FP
+           : name == ARM64_REG_X30 ? LR
+           : name == ARM64_REG_SP  ? SP
+                                   : NO_REGISTER;
 }
 
 static bool is_whole_register(unsigned name)
@@ -22,11 +25,14 @@ static bool is_whole_register(unsigned name)
 static struct operand convert(const cs_arm64_op *operand)
 {
     if (operand->type == ARM64_OP_IMM)
-        return (struct operand){true, false, NO_REGISTER, (uint64_t)operand->imm << operand->shift.value};
+        return (struct operand){true, false, NO_REGISTER,
+                                (uint64_t)operand->imm << operand->shift.value};
     if (operand->type == ARM64_OP_REG)
-        return (struct operand){is_whole_register(operand->reg), false, (int8_t)register_number(operand->reg), 0};
+        return (struct operand){is_whole_register(operand->reg), false,
+                                (int8_t)register_number(operand->reg), 0};
     bool simple = operand->type == ARM64_OP_MEM && operand->mem.index == ARM64_REG_INVALID;
-    return (struct operand){simple, true, (int8_t)register_number(operand->mem.base), (uint64_t)(int64_t)operand->mem.disp};
+    return (struct operand){simple, true, (int8_t)register_number(operand->mem.base),
+                            (uint64_t)(int64_t)operand->mem.disp};
 }
 
 static enum flow flow_of(const cs_insn *decoded)
@@ -53,9 +59,13 @@ static enum flow flow_of(const cs_insn *decoded)
     case ARM64_INS_SVC:
         return FLOW_SYSCALL;
     default:
-        /* The exclusive stores. Capstone 4 does not decode the newer atomics, which ends a path too. */
-        return (strncmp(decoded->mnemonic, "st", 2) == 0 && strchr(decoded->mnemonic, 'x')) || strncmp(decoded->mnemonic, "cas", 3) == 0 ||
-                       strncmp(decoded->mnemonic, "swp", 3) == 0 ? FLOW_ATOMIC : FLOW_ON;
+        /* The exclusive stores. Capstone 4 does not decode the newer atomics, which ends a path
+         * too. */
+        return (strncmp(decoded->mnemonic, "st", 2) == 0 && strchr(decoded->mnemonic, 'x')) ||
+                       strncmp(decoded->mnemonic, "cas", 3) == 0 ||
+                       strncmp(decoded->mnemonic, "swp", 3) == 0
+                   ? FLOW_ATOMIC
+                   : FLOW_ON;
     }
 }
 
@@ -65,13 +75,16 @@ static void simplify(const cs_insn *decoded, struct instruction *instruction)
     const cs_arm64_op *operands = detail->operands;
     unsigned id = decoded->id;
     instruction->flow = flow_of(decoded);
-    if (instruction->flow == FLOW_CALL || instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH) {
+    if (instruction->flow == FLOW_CALL || instruction->flow == FLOW_JUMP ||
+        instruction->flow == FLOW_BRANCH) {
         instruction->operand = convert(&operands[detail->op_count - 1]);
         return;
     }
-    if (detail->op_count < 2 || operands[0].type != ARM64_OP_REG || !is_whole_register(operands[0].reg))
+    if (detail->op_count < 2 || operands[0].type != ARM64_OP_REG ||
+        !is_whole_register(operands[0].reg))
         return;
-    if (id == ARM64_INS_ADR || id == ARM64_INS_ADRP || id == ARM64_INS_MOV || (id == ARM64_INS_LDR && operands[1].type == ARM64_OP_MEM)) {
+    if (id == ARM64_INS_ADR || id == ARM64_INS_ADRP || id == ARM64_INS_MOV ||
+        (id == ARM64_INS_LDR && operands[1].type == ARM64_OP_MEM)) {
         instruction->operand = convert(&operands[1]);
     } else if (id == ARM64_INS_ADD && detail->op_count == 3 && operands[2].type == ARM64_OP_IMM) {
         instruction->operand = convert(&operands[1]);

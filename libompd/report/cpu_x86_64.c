@@ -7,10 +7,14 @@ enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R12 = 12 };
 static int register_number(unsigned name)
 {
     static const x86_reg legacy[R8][5] = {
-        {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH}, {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
-        {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH}, {X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH},
-        {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL}, {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
-        {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL}, {X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL}};
+        {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH},
+        {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
+        {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH},
+        {X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH},
+        {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
+        {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
+        {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL},
+        {X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL}};
     static const x86_reg numbered[] = {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B};
     for (size_t i = 0; i < COUNT_OF(numbered); i++)
         if (name - numbered[i] < 8)
@@ -27,11 +31,15 @@ static struct operand convert(const cs_insn *decoded, const cs_x86_op *operand)
     if (operand->type == X86_OP_IMM)
         return (struct operand){true, false, NO_REGISTER, (uint64_t)operand->imm};
     if (operand->type == X86_OP_REG)
-        return (struct operand){operand->size == 8, false, (int8_t)register_number(operand->reg), 0};
+        return (struct operand){operand->size == 8, false, (int8_t)register_number(operand->reg),
+                                0};
     const x86_op_mem *memory = &operand->mem;
-    bool simple = memory->index == X86_REG_INVALID && memory->segment == X86_REG_INVALID && (operand->size == 8 || decoded->id == X86_INS_LEA);
-    uint64_t offset = (uint64_t)memory->disp + (memory->base == X86_REG_RIP ? decoded->address + decoded->size : 0);
-    return (struct operand){simple, decoded->id != X86_INS_LEA, (int8_t)register_number(memory->base), offset};
+    bool simple = memory->index == X86_REG_INVALID && memory->segment == X86_REG_INVALID &&
+                  (operand->size == 8 || decoded->id == X86_INS_LEA);
+    uint64_t offset = (uint64_t)memory->disp +
+                      (memory->base == X86_REG_RIP ? decoded->address + decoded->size : 0);
+    return (struct operand){simple, decoded->id != X86_INS_LEA,
+                            (int8_t)register_number(memory->base), offset};
 }
 
 static enum flow flow_of(const cs_insn *decoded)
@@ -66,8 +74,10 @@ static void simplify(const cs_insn *decoded, struct instruction *instruction)
 {
     const cs_x86_op *operands = decoded->detail->x86.operands;
     instruction->flow = flow_of(decoded);
-    bool moves = decoded->id == X86_INS_MOV || decoded->id == X86_INS_MOVABS || decoded->id == X86_INS_LEA;
-    if (instruction->flow == FLOW_CALL || instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH) {
+    bool moves =
+        decoded->id == X86_INS_MOV || decoded->id == X86_INS_MOVABS || decoded->id == X86_INS_LEA;
+    if (instruction->flow == FLOW_CALL || instruction->flow == FLOW_JUMP ||
+        instruction->flow == FLOW_BRANCH) {
         instruction->operand = convert(decoded, &operands[0]);
     } else if (moves && operands[0].type == X86_OP_REG && operands[0].size >= 4) {
         instruction->destination = (int8_t)register_number(operands[0].reg);

@@ -25,7 +25,8 @@ static struct node *task_node(struct waits *waits, const struct task *task)
 
 bool is_held_at_barrier(const struct seat *seat)
 {
-    return seat->thread && thread_seat(seat->thread) == seat && seat->thread->wait.kind == WAIT_BARRIER && seat->thread->wait.blocked;
+    return seat->thread && thread_seat(seat->thread) == seat &&
+           seat->thread->wait.kind == WAIT_BARRIER && seat->thread->wait.blocked;
 }
 
 /* A barrier needs every member that is not itself held there. */
@@ -48,7 +49,8 @@ static bool may_hold_a_lock(const struct thread *thread)
     if (thread->state == STATE_IDLE)
         return false;
     /* A thread that is on its way into or out of a region has no seat. */
-    return (seat ? seat->region->level > 0 : thread->view != NULL) || thread->may_be_running || thread->holds.count;
+    return (seat ? seat->region->level > 0 : thread->view != NULL) || thread->may_be_running ||
+           thread->holds.count;
 }
 
 static void add_wait(struct waits *waits, const struct thread *thread)
@@ -61,7 +63,9 @@ static void add_wait(struct waits *waits, const struct thread *thread)
     } else if (!is_lock_wait(wait->kind)) {
         EACH (task, wait->tasks)
             graph_edge(graph, node, task_node(waits, task));
-    } else if (wait->abandoned || (wait->owner && wait->owner->state == STATE_IDLE && wait->owner_certainty == EXACT && thread_seat(thread) && !waits->report->now.has_several_roots)) {
+    } else if (wait->abandoned ||
+               (wait->owner && wait->owner->state == STATE_IDLE && wait->owner_certainty == EXACT &&
+                thread_seat(thread) && !waits->report->now.has_several_roots)) {
         graph_edge(graph, node, node);
     } else if (wait->owner) {
         graph_edge(graph, node, node_of(waits, wait->owner));
@@ -91,7 +95,8 @@ static void build(struct waits *waits)
     /* A member that cannot be read may be the holder. */
     EACH (region, now->regions)
         for (int number = 0; number < region->size; number++)
-            waits->any_holder->excused |= !region->seats[number].thread && !region->seats[number].lost;
+            waits->any_holder->excused |=
+                !region->seats[number].thread && !region->seats[number].lost;
     EACH (task, now->tasks) {
         if (task->kind == ompdx_task_explicit && task->thread)
             graph_edge(graph, task_node(waits, task), node_of(waits, task->thread));
@@ -106,7 +111,8 @@ static void report_cycle(ompdr_t *report, thread_list members, bool owners_known
     thread_list for_locks = {0}, for_turns = {0};
     EACH (thread, members) {
         const struct wait *wait = &thread->wait;
-        if (is_lock_wait(wait->kind) && (wait->owner_certainty != EXACT || wait->owner->state == STATE_IDLE))
+        if (is_lock_wait(wait->kind) &&
+            (wait->owner_certainty != EXACT || wait->owner->state == STATE_IDLE))
             certainty = INFERRED;
         if (wait->kind == WAIT_ORDERED)
             PUSH(ARENA(report), for_turns, thread);
@@ -114,10 +120,17 @@ static void report_cycle(ompdr_t *report, thread_list members, bool owners_known
             PUSH(ARENA(report), for_locks, thread);
     }
     thread_list threads = owners_known ? members : for_locks.count ? for_locks : for_turns;
-    const char *advice = report->now.agent_high ? "" : " For the exact cycle, run again with libompd-agent.so in LD_PRELOAD (in GDB: `ompd agent on`).";
+    const char *advice = report->now.agent_high
+                             ? ""
+                             : " For the exact cycle, run again with libompd-agent.so in "
+                               "LD_PRELOAD (in GDB: `ompd agent on`).";
     add_finding(report, "deadlock", certainty, threads)->message =
-        owners_known ? arena_printf(ARENA(report), "Deadlock: %s.", activities_text(report, threads))
-                     : arena_printf(ARENA(report), "Deadlock: %s. The runtime records no owner, but no thread that could be the owner can go on.%s", activities_text(report, threads), advice);
+        owners_known
+            ? arena_printf(ARENA(report), "Deadlock: %s.", activities_text(report, threads))
+            : arena_printf(ARENA(report),
+                           "Deadlock: %s. The runtime records no owner, but no thread that could "
+                           "be the owner can go on.%s",
+                           activities_text(report, threads), advice);
 }
 
 static void find_cycles(struct waits *waits, bool through_choices)
@@ -146,7 +159,8 @@ void diagnose_deadlocks(ompdr_t *report)
     EACH (thread, report->now.threads) {
         const struct view *view = thread->view;
         any_blocked |= thread->wait.blocked;
-        roots += view && view->seats.count && view->seats.items[view->seats.count - 1]->region->level == 0;
+        roots += view && view->seats.count &&
+                 view->seats.items[view->seats.count - 1]->region->level == 0;
     }
     if (!any_blocked)
         return;

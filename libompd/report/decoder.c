@@ -13,14 +13,17 @@ struct decoder {
 const struct processor *processor_of(const ompdr_t *report)
 {
     int machine = report->host.machine;
-    return machine == processor_x86_64.machine ? &processor_x86_64 : machine == processor_aarch64.machine ? &processor_aarch64 : NULL;
+    return machine == processor_x86_64.machine    ? &processor_x86_64
+           : machine == processor_aarch64.machine ? &processor_aarch64
+                                                  : NULL;
 }
 
 static struct decoder *decoder_of(ompdr_t *report)
 {
     const struct processor *processor = processor_of(report);
     csh capstone;
-    if (!report->decoder && processor && cs_open(processor->architecture, processor->mode, &capstone) == CS_ERR_OK) {
+    if (!report->decoder && processor &&
+        cs_open(processor->architecture, processor->mode, &capstone) == CS_ERR_OK) {
         cs_option(capstone, CS_OPT_DETAIL, CS_OPT_ON);
         report->decoder = allocated(malloc(sizeof *report->decoder));
         *report->decoder = (struct decoder){capstone, allocated(cs_malloc(capstone))};
@@ -67,7 +70,8 @@ bool decode_before(ompdr_t *report, uint64_t address, struct instruction *instru
     const struct processor *processor = processor_of(report);
     if (!processor)
         return false;
-    for (uint64_t start = address - (processor->alignment > 1 ? processor->alignment : RUN_UP); start < address; start++) {
+    for (uint64_t start = address - (processor->alignment > 1 ? processor->alignment : RUN_UP);
+         start < address; start++) {
         uint64_t at = start;
         while (at < address && decode(report, at, instruction))
             at += instruction->size;
@@ -77,7 +81,8 @@ bool decode_before(ompdr_t *report, uint64_t address, struct instruction *instru
     return false;
 }
 
-bool evaluate(ompdr_t *report, const struct constants *constants, struct operand operand, uint64_t *value)
+bool evaluate(ompdr_t *report, const struct constants *constants, struct operand operand,
+              uint64_t *value)
 {
     if (!operand.known || (operand.base != NO_REGISTER && !(constants->known >> operand.base & 1)))
         return false;
@@ -88,7 +93,8 @@ bool evaluate(ompdr_t *report, const struct constants *constants, struct operand
 void execute(ompdr_t *report, const struct instruction *instruction, struct constants *constants)
 {
     uint64_t value;
-    bool sets = instruction->destination != NO_REGISTER && evaluate(report, constants, instruction->operand, &value);
+    bool sets = instruction->destination != NO_REGISTER &&
+                evaluate(report, constants, instruction->operand, &value);
     constants->known &= ~instruction->written;
     if (instruction->destination != NO_REGISTER)
         constants->known &= ~(1U << instruction->destination);
@@ -118,10 +124,14 @@ bool is_in_passive_loop(ompdr_t *report, uint64_t pc)
     size_t count = 1;
     for (size_t done = 0; done < count && count <= MAX_LOOP; done++) {
         struct instruction instruction;
-        if (!decode(report, reached[done], &instruction) || instruction.flow == FLOW_CALL || instruction.flow == FLOW_ATOMIC || instruction.flow == FLOW_END)
+        if (!decode(report, reached[done], &instruction) || instruction.flow == FLOW_CALL ||
+            instruction.flow == FLOW_ATOMIC || instruction.flow == FLOW_END)
             continue;
-        bool jumps = (instruction.flow == FLOW_JUMP || instruction.flow == FLOW_BRANCH) && is_direct(instruction.operand);
-        const uint64_t next[] = {instruction.flow == FLOW_JUMP ? 0 : instruction.address + instruction.size, jumps ? instruction.operand.offset : 0};
+        bool jumps = (instruction.flow == FLOW_JUMP || instruction.flow == FLOW_BRANCH) &&
+                     is_direct(instruction.operand);
+        const uint64_t next[] = {
+            instruction.flow == FLOW_JUMP ? 0 : instruction.address + instruction.size,
+            jumps ? instruction.operand.offset : 0};
         for (size_t i = 0; i < COUNT_OF(next); i++) {
             size_t seen = 0;
             while (seen < count && reached[seen] != next[i])

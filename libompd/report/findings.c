@@ -5,7 +5,8 @@
 
 #define TEXT(...) arena_printf(ARENA(report), __VA_ARGS__)
 
-struct finding *add_finding(ompdr_t *report, const char *kind, enum certainty certainty, thread_list threads)
+struct finding *add_finding(ompdr_t *report, const char *kind, enum certainty certainty,
+                            thread_list threads)
 {
     struct finding *finding = NEW(ARENA(report), struct finding, 1);
     *finding = (struct finding){kind, certainty, threads, NULL};
@@ -25,10 +26,13 @@ static bool diagnose_lost_team(ompdr_t *report, const struct region *region)
     if (!lost || !left.count)
         return false;
     add_finding(report, "lost_team", EXACT, left)->message =
-        TEXT("Lost team: the %s has %d threads, of which %d no longer exist; %s. A child of fork() inherits the runtime's pool but none of its "
-             "threads. Use no OpenMP before the fork, call omp_pause_resource_all(omp_pause_hard) before it, or exec in the child (in Python: "
+        TEXT("Lost team: the %s has %d threads, of which %d no longer exist; %s. A child of fork() "
+             "inherits the runtime's pool but none of its "
+             "threads. Use no OpenMP before the fork, call omp_pause_resource_all(omp_pause_hard) "
+             "before it, or exec in the child (in Python: "
              "the \"spawn\" start method).",
-             task_text(report, region->seats[0].implicit), region->size, lost, activities_text(report, left));
+             task_text(report, region->seats[0].implicit), region->size, lost,
+             activities_text(report, left));
     return true;
 }
 
@@ -36,7 +40,9 @@ static const char *barrier_site(ompdr_t *report, const struct thread *thread)
 {
     /* The compiler may have copied one barrier, so we go by the line. */
     struct whereabouts where = thread_whereabouts(report, thread);
-    const char *line = where.function && thread->stack->scopes.items[0]->callout.call ? line_text(report, where.location) : NULL;
+    const char *line = where.function && thread->stack->scopes.items[0]->callout.call
+                           ? line_text(report, where.location)
+                           : NULL;
     return thread_seat(thread)->arrival == AT_FINAL_BARRIER ? "end" : line ? line : "";
 }
 
@@ -70,7 +76,8 @@ static bool diagnose_mismatch(ompdr_t *report, const struct region *region, thre
     if (known < 2 && !(any_final && groups.count > 1))
         return false;
     add_finding(report, "barrier_mismatch", INFERRED, odd_ones_out(report, groups))->message =
-        TEXT("Different barriers in the %s: %s. Every thread of a team must meet the same barriers and worksharing constructs, in the same order.",
+        TEXT("Different barriers in the %s: %s. Every thread of a team must meet the same barriers "
+             "and worksharing constructs, in the same order.",
              task_text(report, region->seats[0].implicit), activities_text(report, waiters));
     return true;
 }
@@ -93,8 +100,9 @@ static void diagnose_barrier(ompdr_t *report, const struct region *region)
         return;
     diagnose_mismatch(report, region, waiters);
     if (late.count && !explained)
-        add_finding(report, "straggler", INFERRED, late)->message =
-            TEXT("Straggler in the %s: %s. Meanwhile %s.", task_text(report, region->seats[0].implicit), activities_text(report, late), activities_text(report, waiters));
+        add_finding(report, "straggler", INFERRED, late)->message = TEXT(
+            "Straggler in the %s: %s. Meanwhile %s.", task_text(report, region->seats[0].implicit),
+            activities_text(report, late), activities_text(report, waiters));
 }
 
 /* Nothing runs, and what is awaited is an event. */
@@ -113,7 +121,9 @@ static void diagnose_events(ompdr_t *report, const struct region *region)
         if (task->region == region && task->status == STATUS_DETACHED) {
             size_t count = region->task_counts[STATUS_DETACHED];
             add_finding(report, "unfulfilled_event", INFERRED, waiters)->message =
-                TEXT("The whole team waits, and %zu detached task%s, such as the %s, still need%s omp_fulfill_event.", count, plural(count), task_text(report, task), count == 1 ? "s" : "");
+                TEXT("The whole team waits, and %zu detached task%s, such as the %s, still need%s "
+                     "omp_fulfill_event.",
+                     count, plural(count), task_text(report, task), count == 1 ? "s" : "");
             return;
         }
 }
@@ -125,7 +135,8 @@ static void diagnose_contention(ompdr_t *report)
     struct table seen = {0};
     EACH (thread, report->now.threads) {
         struct thread *owner = thread->wait.owner;
-        if (!is_lock_wait(thread->wait.kind) || !thread->wait.blocked || thread->deadlocked || !thread->view)
+        if (!is_lock_wait(thread->wait.kind) || !thread->wait.blocked || thread->deadlocked ||
+            !thread->view)
             continue;
         PUSH(ARENA(report), waiters, thread);
         if (owner && !is_lock_wait(owner->wait.kind) && !table_get(&seen, owner->index)) {
@@ -135,7 +146,9 @@ static void diagnose_contention(ompdr_t *report)
     }
     if (waiters.count)
         add_finding(report, "contention", INFERRED, holders)->message =
-            TEXT("Contention: %s.%s%s%s", activities_text(report, waiters), holders.count ? " Meanwhile " : "", activities_text(report, holders), holders.count ? "." : "");
+            TEXT("Contention: %s.%s%s%s", activities_text(report, waiters),
+                 holders.count ? " Meanwhile " : "", activities_text(report, holders),
+                 holders.count ? "." : "");
 }
 
 static void diagnose_runtimes(ompdr_t *report)
@@ -146,7 +159,8 @@ static void diagnose_runtimes(ompdr_t *report)
     EACH (runtime, report->now.runtimes)
         names = TEXT("%s%s%s (%s)", names, *names ? ", " : "", runtime->kind, runtime->path);
     add_finding(report, "multiple_runtimes", EXACT, (thread_list){0})->message =
-        TEXT("This process has %zu OpenMP runtimes: %s. Each has its own threads, locks and thread numbers, and knows nothing of the others. Link everything against one.",
+        TEXT("This process has %zu OpenMP runtimes: %s. Each has its own threads, locks and thread "
+             "numbers, and knows nothing of the others. Link everything against one.",
              report->now.runtimes.count, names);
 }
 
@@ -159,7 +173,8 @@ void diagnose(ompdr_t *report)
     diagnose_crash(report);
     diagnose_deadlocks(report);
     /* A crash stops the other threads wherever they happen to be. */
-    bool crashed = report->now.findings.count && strcmp(report->now.findings.items[0]->kind, "crash") == 0;
+    bool crashed =
+        report->now.findings.count && strcmp(report->now.findings.items[0]->kind, "crash") == 0;
     EACH (region, report->now.regions)
         if (!diagnose_lost_team(report, region) && !crashed) {
             diagnose_barrier(report, region);

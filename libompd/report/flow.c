@@ -10,7 +10,8 @@ enum { MAX_INSTRUCTIONS = 1 << 18 };
 struct step {
     struct instruction instruction;
     bool starts_block, queued;
-    struct flow_state *state; /* on entry to a block that has been reached, or once it was asked for */
+    struct flow_state
+        *state; /* on entry to a block that has been reached, or once it was asked for */
 };
 
 struct function {
@@ -22,13 +23,16 @@ struct function {
 
 static int compare_step(const void *key, const void *step)
 {
-    uint64_t wanted = *(const uint64_t *)key, address = ((const struct step *)step)->instruction.address;
+    uint64_t wanted = *(const uint64_t *)key,
+             address = ((const struct step *)step)->instruction.address;
     return (wanted > address) - (wanted < address);
 }
 
 static struct step *step_at(const struct function *function, uint64_t address)
 {
-    return function->steps.count ? bsearch(&address, function->steps.items, function->steps.count, sizeof(struct step), compare_step) : NULL;
+    return function->steps.count ? bsearch(&address, function->steps.items, function->steps.count,
+                                           sizeof(struct step), compare_step)
+                                 : NULL;
 }
 
 static bool jumps(const struct instruction *instruction)
@@ -44,9 +48,11 @@ static struct function *function_at(ompdr_t *report, uint64_t start)
     function = NEW(ARENA(report), struct function, 1);
     *table_at(ARENA(report), &report->now.functions, start) = function;
     struct step step = {.starts_block = true};
-    for (uint64_t address = start, reach = start; start && function->steps.count < MAX_INSTRUCTIONS; address += step.instruction.size) {
+    for (uint64_t address = start, reach = start; start && function->steps.count < MAX_INSTRUCTIONS;
+         address += step.instruction.size) {
         /* A function can end only where control does not fall through. */
-        if (address > reach && (step.starts_block || step.instruction.flow == FLOW_CALL) && function_start(report, address) != start)
+        if (address > reach && (step.starts_block || step.instruction.flow == FLOW_CALL) &&
+            function_start(report, address) != start)
             break;
         if (!decode(report, address, &step.instruction)) {
             /* An extension that Capstone does not know. Decoding falls back into step behind it. */
@@ -57,30 +63,36 @@ static struct function *function_at(ompdr_t *report, uint64_t start)
             step.instruction.written = ~processor_of(report)->preserved;
         }
         PUSH(ARENA(report), function->steps, step);
-        step.starts_block = jumps(&step.instruction) || step.instruction.flow == FLOW_END || (step.starts_block && step.instruction.flow == FLOW_PADDING);
+        step.starts_block = jumps(&step.instruction) || step.instruction.flow == FLOW_END ||
+                            (step.starts_block && step.instruction.flow == FLOW_PADDING);
     }
     for (size_t i = 0; i < function->steps.count; i++) {
         const struct instruction *instruction = &function->steps.items[i].instruction;
-        struct step *target = jumps(instruction) && is_direct(instruction->operand) ? step_at(function, instruction->operand.offset) : NULL;
+        struct step *target = jumps(instruction) && is_direct(instruction->operand)
+                                  ? step_at(function, instruction->operand.offset)
+                                  : NULL;
         if (target)
             target->starts_block = true;
     }
     return function;
 }
 
-uint64_t flow_argument(const ompdr_t *report, const struct flow_state *state, const struct routine *routine)
+uint64_t flow_argument(const ompdr_t *report, const struct flow_state *state,
+                       const struct routine *routine)
 {
     if (routine->argument < 0)
         return 0;
     int number = processor_of(report)->arguments[routine->argument];
-    return state && state->constants.known >> number & 1 ? state->constants.values[number] : UNKNOWN_OBJECT;
+    return state && state->constants.known >> number & 1 ? state->constants.values[number]
+                                                         : UNKNOWN_OBJECT;
 }
 
 static void close_bracket(struct flow_state *state, enum call_kind kind, uint64_t object)
 {
     for (size_t i = state->depth; i-- > 0;) {
         const struct bracket *open = &state->brackets[i];
-        if (open->kind == kind && (open->object == object || open->object == UNKNOWN_OBJECT || object == UNKNOWN_OBJECT)) {
+        if (open->kind == kind && (open->object == object || open->object == UNKNOWN_OBJECT ||
+                                   object == UNKNOWN_OBJECT)) {
             for (state->depth--; i < state->depth; i++)
                 state->brackets[i] = state->brackets[i + 1];
             return;
@@ -89,7 +101,8 @@ static void close_bracket(struct flow_state *state, enum call_kind kind, uint64_
 }
 
 /* False if control does not reach the next instruction. */
-static bool advance(ompdr_t *report, const struct instruction *instruction, struct flow_state *state)
+static bool advance(ompdr_t *report, const struct instruction *instruction,
+                    struct flow_state *state)
 {
     if (instruction->flow == FLOW_CALL) {
         const struct routine *routine = callee_of(report, instruction).routine;
@@ -97,7 +110,8 @@ static bool advance(ompdr_t *report, const struct instruction *instruction, stru
         if (routine->kind == CALL_NO_RETURN)
             return false;
         if (routine->role == ROLE_OPENS && state->depth < MAX_BRACKETS)
-            state->brackets[state->depth++] = (struct bracket){routine->kind, object, instruction->address + instruction->size};
+            state->brackets[state->depth++] =
+                (struct bracket){routine->kind, object, instruction->address + instruction->size};
         else if (routine->role == ROLE_CLOSES)
             close_bracket(state, routine->kind, object);
     }
@@ -119,7 +133,8 @@ static bool meet(ompdr_t *report, struct flow_state **known, const struct flow_s
         if (state->constants.values[number] != arriving->constants.values[number])
             agreed &= ~(1U << number);
     size_t depth = 0;
-    while (depth < state->depth && depth < arriving->depth && state->brackets[depth].kind == arriving->brackets[depth].kind &&
+    while (depth < state->depth && depth < arriving->depth &&
+           state->brackets[depth].kind == arriving->brackets[depth].kind &&
            state->brackets[depth].object == arriving->brackets[depth].object)
         depth++;
     bool changed = agreed != state->constants.known || depth != state->depth;
@@ -128,7 +143,8 @@ static bool meet(ompdr_t *report, struct flow_state **known, const struct flow_s
     return changed;
 }
 
-static void reach(ompdr_t *report, struct function *function, struct step *step, const struct flow_state *state)
+static void reach(ompdr_t *report, struct function *function, struct step *step,
+                  const struct flow_state *state)
 {
     if (step && meet(report, &step->state, state) && !step->queued) {
         step->queued = true;
@@ -148,7 +164,8 @@ static void run_queue(ompdr_t *report, struct function *function)
             const struct instruction *instruction = &step->instruction;
             if (jumps(instruction) && is_direct(instruction->operand))
                 reach(report, function, step_at(function, instruction->operand.offset), &state);
-            else if (jumps(instruction) && (instruction->operand.base != NO_REGISTER || !instruction->operand.known))
+            else if (jumps(instruction) &&
+                     (instruction->operand.base != NO_REGISTER || !instruction->operand.known))
                 meet(report, &function->at_table_jump, &state);
             goes_on = advance(report, instruction, &state);
         } while (++step < end && goes_on && !step->starts_block);
@@ -201,7 +218,8 @@ const struct instruction *flow_tail_call(ompdr_t *report, uint64_t start)
     const struct instruction *found = NULL;
     for (size_t i = 0; i < function->steps.count; i++) {
         const struct instruction *instruction = &function->steps.items[i].instruction;
-        if (!jumps(instruction) || instruction->operand.base != NO_REGISTER || (is_direct(instruction->operand) && step_at(function, instruction->operand.offset)))
+        if (!jumps(instruction) || instruction->operand.base != NO_REGISTER ||
+            (is_direct(instruction->operand) && step_at(function, instruction->operand.offset)))
             continue;
         const struct routine *routine = callee_of(report, instruction).routine;
         if (routine->kind == CALL_OTHER || routine->role == ROLE_CLOSES)

@@ -18,7 +18,8 @@ static void find_stuck(struct graph *graph, bool through_choices, struct node **
 {
     size_t count = 0;
     EACH (node, graph->nodes) {
-        bool is_free = node->excused || node->targets.count == 0 || (node->is_choice && !through_choices);
+        bool is_free =
+            node->excused || node->targets.count == 0 || (node->is_choice && !through_choices);
         node->unmet = is_free ? 0 : node->is_choice ? 1 : node->targets.count;
         node->stuck = !is_free;
         node->visited = false;
@@ -47,7 +48,8 @@ static size_t order_stuck(struct graph *graph, struct node **work, struct node *
             (work[depth++] = root)->visited = true;
         while (depth) {
             struct node *node = work[depth - 1];
-            struct node *next = node->cursor < node->targets.count ? node->targets.items[node->cursor++] : NULL;
+            struct node *next =
+                node->cursor < node->targets.count ? node->targets.items[node->cursor++] : NULL;
             if (!next)
                 order[count++] = work[--depth];
             else if (next->stuck && !next->visited)
@@ -60,7 +62,8 @@ static size_t order_stuck(struct graph *graph, struct node **work, struct node *
 /* Kosaraju's strongly connected components. */
 int graph_solve(struct graph *graph, bool through_choices)
 {
-    struct node **work = NEW(graph->arena, struct node *, graph->nodes.count), **order = NEW(graph->arena, struct node *, graph->nodes.count);
+    struct node **work = NEW(graph->arena, struct node *, graph->nodes.count),
+                **order = NEW(graph->arena, struct node *, graph->nodes.count);
     int cycles = 0;
     find_stuck(graph, through_choices, work);
     for (size_t left = order_stuck(graph, work, order); left-- > 0;) {

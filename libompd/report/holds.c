@@ -10,25 +10,36 @@ static void add_hold(ompdr_t *report, struct thread *thread, struct hold hold)
 
 static void read_holds(ompdr_t *report, struct thread *thread)
 {
-    static const enum wait_kind kinds[CALL_SERIAL_TASK + 1] = {[CALL_CRITICAL] = WAIT_CRITICAL, [CALL_ORDERED] = WAIT_ORDERED, [CALL_LOCK] = WAIT_LOCK, [CALL_NEST_LOCK] = WAIT_NEST_LOCK};
+    static const enum wait_kind kinds[CALL_SERIAL_TASK + 1] = {[CALL_CRITICAL] = WAIT_CRITICAL,
+                                                               [CALL_ORDERED] = WAIT_ORDERED,
+                                                               [CALL_LOCK] = WAIT_LOCK,
+                                                               [CALL_NEST_LOCK] = WAIT_NEST_LOCK};
     if (thread->holds_read || !report->library.extended)
         return;
     thread->holds_read = true;
     ompdx_lock_t lock;
     ompd_rc_t rc = ompd_rc_needs_state_tracking;
-    for (int i = 0; thread->view && (rc = report->library.ompdx_get_held_lock(thread->view->handle, i, &lock)) == ompd_rc_ok; i++)
-        add_hold(report, thread, (struct hold){lock.state == ompt_state_wait_critical ? WAIT_CRITICAL : WAIT_LOCK, lock.object, lock.site, EXACT});
+    for (int i = 0;
+         thread->view &&
+         (rc = report->library.ompdx_get_held_lock(thread->view->handle, i, &lock)) == ompd_rc_ok;
+         i++)
+        add_hold(report, thread,
+                 (struct hold){lock.state == ompt_state_wait_critical ? WAIT_CRITICAL : WAIT_LOCK,
+                               lock.object, lock.site, EXACT});
     bool is_recorded = rc == ompd_rc_unavailable;
 
     struct table seen = {0};
-    for (const struct frame *frame = thread->stack->frames; frame < thread->stack->frames + thread->stack->count; frame++) {
+    for (const struct frame *frame = thread->stack->frames;
+         frame < thread->stack->frames + thread->stack->count; frame++) {
         void **mark = table_at(ARENA(report), &seen, frame->pc);
         const struct flow_state *state = *mark ? NULL : frame_flow(report, frame);
         *mark = thread;
         for (size_t i = 0; state && i < state->depth; i++) {
             const struct bracket *bracket = &state->brackets[i];
             if (kinds[bracket->kind] && (!is_recorded || bracket->kind == CALL_ORDERED))
-                add_hold(report, thread, (struct hold){kinds[bracket->kind], bracket->object, bracket->site, INFERRED});
+                add_hold(
+                    report, thread,
+                    (struct hold){kinds[bracket->kind], bracket->object, bracket->site, INFERRED});
         }
     }
 }
@@ -46,7 +57,9 @@ uint64_t lock_key(const struct thread *thread, enum wait_kind kind, uint64_t obj
     const struct seat *seat = thread_seat(thread);
     if (kind == WAIT_ORDERED)
         return seat ? (uintptr_t)seat->region : 0;
-    return object ? object : kind == WAIT_CRITICAL && thread->view ? (uint64_t)thread->view->runtime + 1 : 0;
+    return object                                  ? object
+           : kind == WAIT_CRITICAL && thread->view ? (uint64_t)thread->view->runtime + 1
+                                                   : 0;
 }
 
 struct owner {
@@ -54,7 +67,8 @@ struct owner {
     const struct hold *hold;
 };
 
-static void note_owner(ompdr_t *report, struct table *owners, struct thread *thread, const struct hold *hold)
+static void note_owner(ompdr_t *report, struct table *owners, struct thread *thread,
+                       const struct hold *hold)
 {
     /* A function may take a lock and have a callee release it, so code alone names no owner. */
     bool is_lock = hold->kind == WAIT_LOCK || hold->kind == WAIT_NEST_LOCK;
@@ -80,14 +94,19 @@ void find_owners(ompdr_t *report)
     struct table owners = {0};
     EACH (thread, report->now.threads) {
         read_holds(report, thread);
-        thread->may_be_running = thread->stack->count == 0 || !is_in_system_call(report, thread->stack->frames[0].pc);
+        thread->may_be_running =
+            thread->stack->count == 0 || !is_in_system_call(report, thread->stack->frames[0].pc);
         EACH (hold, thread->holds)
             note_owner(report, &owners, thread, hold);
     }
     EACH (thread, report->now.threads) {
         struct wait *wait = &thread->wait;
-        const struct owner *owner = is_lock_wait(wait->kind) ? table_get(&owners, lock_key(thread, wait->kind, wait->object)) : NULL;
-        if (!owner || !owner->thread || (wait->owner && wait->owner != owner->thread) || (wait->kind == WAIT_ORDERED && owner->thread == thread))
+        const struct owner *owner =
+            is_lock_wait(wait->kind)
+                ? table_get(&owners, lock_key(thread, wait->kind, wait->object))
+                : NULL;
+        if (!owner || !owner->thread || (wait->owner && wait->owner != owner->thread) ||
+            (wait->kind == WAIT_ORDERED && owner->thread == thread))
             continue;
         wait->owner_certainty = wait->owner ? EXACT : owner->hold->certainty;
         wait->owner = owner->thread;

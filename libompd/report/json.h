@@ -8,7 +8,8 @@
 /* The key is a literal that the object does not have yet. */
 static inline void put(json_object *object, const char *key, json_object *value)
 {
-    json_object_object_add_ex(object, key, value, JSON_C_OBJECT_ADD_KEY_IS_NEW | JSON_C_OBJECT_KEY_IS_CONSTANT);
+    json_object_object_add_ex(object, key, value,
+                              JSON_C_OBJECT_ADD_KEY_IS_NEW | JSON_C_OBJECT_KEY_IS_CONSTANT);
 }
 
 static inline json_object *json_text(const char *text)
@@ -19,7 +20,9 @@ static inline json_object *json_text(const char *text)
 /* Writes one line, and releases the object. */
 static inline void json_write(FILE *file, json_object *object)
 {
-    fprintf(file, "%s\n", json_object_to_json_string_ext(object, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE));
+    fprintf(file, "%s\n",
+            json_object_to_json_string_ext(object, JSON_C_TO_STRING_PLAIN |
+                                                       JSON_C_TO_STRING_NOSLASHESCAPE));
     json_object_put(object);
 }
 

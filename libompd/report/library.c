@@ -13,7 +13,8 @@ static const char *own_library(char path[PATH_MAX])
     static const char name[] = "libompd.so";
     Dl_info self;
     const char *slash = dladdr(name, &self) ? strrchr(self.dli_fname, '/') : NULL;
-    snprintf(path, PATH_MAX, "%.*s%s", slash ? (int)(slash + 1 - self.dli_fname) : 0, slash ? self.dli_fname : "", name);
+    snprintf(path, PATH_MAX, "%.*s%s", slash ? (int)(slash + 1 - self.dli_fname) : 0,
+             slash ? self.dli_fname : "", name);
     return path;
 }
 
@@ -40,8 +41,19 @@ char *library_load(struct library *library, const char *path)
 
 const char *rc_name(ompd_rc_t rc)
 {
-    static const char *const names[] = {"ok", "unavailable", "inconsistent data", "bad input", "damaged data", "unsupported",
-                                        "not tracked", "incompatible", "unreadable memory", "unwritable memory", "out of memory",
-                                        "incomplete", "callback error", "incompatible handle"};
+    static const char *const names[] = {"ok",
+                                        "unavailable",
+                                        "inconsistent data",
+                                        "bad input",
+                                        "damaged data",
+                                        "unsupported",
+                                        "not tracked",
+                                        "incompatible",
+                                        "unreadable memory",
+                                        "unwritable memory",
+                                        "out of memory",
+                                        "incomplete",
+                                        "callback error",
+                                        "incompatible handle"};
     return (size_t)rc < COUNT_OF(names) ? names[rc] : "unknown error";
 }

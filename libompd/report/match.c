@@ -21,25 +21,29 @@ static bool contradicts(const struct scope *scope, struct entry_point entry)
 
 static void bind(struct scope *scope, struct task *task)
 {
-    struct entry_point *entry = task->kind == ompdx_task_explicit ? &task->entry : &task->region->entry;
+    struct entry_point *entry =
+        task->kind == ompdx_task_explicit ? &task->entry : &task->region->entry;
     scope->task = task;
     task->scope = scope;
     if (!entry->certainty && scope->entry && task->kind != ompdx_task_initial)
         *entry = (struct entry_point){scope->entry, INFERRED};
 }
 
-static segment_list cut_segments(ompdr_t *report, const struct stack *stack, const struct view *view)
+static segment_list cut_segments(ompdr_t *report, const struct stack *stack,
+                                 const struct view *view)
 {
     segment_list segments = {0};
     struct segment segment = {0};
     EACH (scope, stack->scopes) {
-        bool is_own = scope->runtime == view->runtime || (scope->runtime == IN_AGENT && scope->bracketed);
+        bool is_own =
+            scope->runtime == view->runtime || (scope->runtime == IN_AGENT && scope->bracketed);
         if (is_own && scope->kind == SCOPE_TASK) {
             PUSH(ARENA(report), segment.tasks, scope);
         } else if (is_own || scope->kind == SCOPE_BASE) {
             segment.region = scope;
             /* A worker's base belongs to no region, and a league or a target starts afresh. */
-            if (scope->kind == SCOPE_REGION || view->seats.items[view->seats.count - 1]->region->level == 0)
+            if (scope->kind == SCOPE_REGION ||
+                view->seats.items[view->seats.count - 1]->region->level == 0)
                 PUSH(ARENA(report), segments, segment);
             segment.tasks = (scope_list){0};
             if (scope->kind != SCOPE_REGION)
@@ -47,7 +51,8 @@ static segment_list cut_segments(ompdr_t *report, const struct stack *stack, con
         }
     }
     /* The fork has been called, but the team does not exist yet, or no longer. */
-    if (segments.count == view->seats.count + 1 && segments.items[0].region->absent && !segments.items[0].tasks.count) {
+    if (segments.count == view->seats.count + 1 && segments.items[0].region->absent &&
+        !segments.items[0].tasks.count) {
         segments.items++;
         segments.count--;
     }
@@ -60,7 +65,9 @@ static bool regions_agree(ompdr_t *report, const struct view *view, segment_list
         struct region *region = view->seats.items[i]->region;
         const struct scope *scope = segments.items[i].region;
         read_region_entry(report, region);
-        if (contradicts(scope, region->entry) || (scope->kind == SCOPE_REGION) != (region->level > 0) || (scope->bracketed && region->size > 1))
+        if (contradicts(scope, region->entry) ||
+            (scope->kind == SCOPE_REGION) != (region->level > 0) ||
+            (scope->bracketed && region->size > 1))
             return false;
     }
     return segments.count == view->seats.count;
@@ -81,14 +88,19 @@ static void set_top(struct view *view, struct seat *seat, struct task *top)
 
 /* Memory gives the order of the tasks in a run of one-thread regions, but not which region each is
  * in. It has put them all in the innermost, `first`. */
-static void spread_guessed_tasks(ompdr_t *report, struct view *view, size_t first, const segment_list *segments)
+static void spread_guessed_tasks(ompdr_t *report, struct view *view, size_t first,
+                                 const segment_list *segments)
 {
     task_list tasks = view->seats.items[first]->tasks;
     size_t placed = 0, end = first;
-    for (; segments && end < view->seats.count && placed < tasks.count && view->seats.items[end]->region->size == 1; end++)
+    for (; segments && end < view->seats.count && placed < tasks.count &&
+           view->seats.items[end]->region->size == 1;
+         end++)
         placed += segments->items[end].tasks.count;
     if (placed != tasks.count) {
-        add_problem(report, "the order of tasks and nested one-thread regions on thread %d is not known", view->seats.items[first]->thread->number);
+        add_problem(report,
+                    "the order of tasks and nested one-thread regions on thread %d is not known",
+                    view->seats.items[first]->thread->number);
         tasks.items[tasks.count - 1]->generating = NULL;
         tasks.items[tasks.count - 1]->scheduling = NULL;
         set_top(view, view->seats.items[first], NULL);
@@ -110,7 +122,8 @@ static void spread_guessed_tasks(ompdr_t *report, struct view *view, size_t firs
 }
 
 /* Adds the task at `word`, if it is started, on no stack yet, and may be the one in `scope`. */
-static void try_scheduler(ompdr_t *report, const struct task *task, const struct scope *scope, uint64_t word, ompd_task_handle_t **found, size_t *count)
+static void try_scheduler(ompdr_t *report, const struct task *task, const struct scope *scope,
+                          uint64_t word, ompd_task_handle_t **found, size_t *count)
 {
     const struct library *library = &report->library;
     ompd_task_handle_t *handle;
@@ -121,7 +134,9 @@ static void try_scheduler(ompdr_t *report, const struct task *task, const struct
     const struct task *known = find_task(report, handle);
     if (*found)
         library->ompd_task_handle_compare(*found, handle, &order);
-    bool differs = scope->entry && library->ompd_get_task_function(handle, &function) == ompd_rc_ok && function.address != scope->entry;
+    bool differs = scope->entry &&
+                   library->ompd_get_task_function(handle, &function) == ompd_rc_ok &&
+                   function.address != scope->entry;
     if (order != 0 && !differs && !(known && known->thread) && ++*count == 1)
         *found = handle;
     else
@@ -129,7 +144,8 @@ static void try_scheduler(ompdr_t *report, const struct task *task, const struct
 }
 
 /* The runtime's frame that called a task keeps the task that it will go back to. */
-static struct task *infer_scheduler(ompdr_t *report, const struct scope *scope, const struct task *task, const struct scope *outer)
+static struct task *infer_scheduler(ompdr_t *report, const struct scope *scope,
+                                    const struct task *task, const struct scope *outer)
 {
     const struct thread *thread = scope->thread;
     const struct frame *frames = thread->stack->frames;
@@ -139,9 +155,13 @@ static struct task *infer_scheduler(ompdr_t *report, const struct scope *scope, 
     while (index + 2 < thread->stack->count && frames[index].place->runtime == IN_AGENT)
         index++;
     for (int number = 0; number < REGISTER_COUNT; number++)
-        if (processor_of(report)->preserved >> number & 1 && frame_register(report, thread, index, number, &word))
+        if (processor_of(report)->preserved >> number & 1 &&
+            frame_register(report, thread, index, number, &word))
             try_scheduler(report, task, outer, word, &found, &count);
-    for (size_t i = 0, in_registers = count; !in_registers && i < MAX_FRAME_WORDS && index + 1 < thread->stack->count && frames[index].sp + 8 * i < frames[index + 1].sp; i++)
+    for (size_t i = 0, in_registers = count;
+         !in_registers && i < MAX_FRAME_WORDS && index + 1 < thread->stack->count &&
+         frames[index].sp + 8 * i < frames[index + 1].sp;
+         i++)
         if (memory_word(report, frames[index].sp + 8 * i, &word))
             try_scheduler(report, task, outer, word, &found, &count);
     if (count == 1)
@@ -158,7 +178,8 @@ static void match_tasks(ompdr_t *report, struct seat *seat, scope_list scopes)
     for (size_t i = 0; i < seat->tasks.count; i++) {
         struct task *task = seat->tasks.items[i];
         bool is_last = i + 1 == seat->tasks.count;
-        if (contradicts(scopes.items[i], task->entry) || (is_last && task->scheduling == seat->implicit && i + 1 < scopes.count))
+        if (contradicts(scopes.items[i], task->entry) ||
+            (is_last && task->scheduling == seat->implicit && i + 1 < scopes.count))
             return;
     }
     for (size_t i = 0; i < seat->tasks.count; i++) {
@@ -167,8 +188,13 @@ static void match_tasks(ompdr_t *report, struct seat *seat, scope_list scopes)
         if (i + 1 < seat->tasks.count)
             continue;
         if (!task->scheduling) {
-            task->scheduling = task->undeferred ? task->generating : i + 1 == scopes.count ? seat->implicit : infer_scheduler(report, scopes.items[i], task, scopes.items[i + 1]);
-            task->scheduling_certainty = !task->scheduling ? UNKNOWN : task->undeferred ? EXACT : INFERRED;
+            task->scheduling = task->undeferred        ? task->generating
+                               : i + 1 == scopes.count ? seat->implicit
+                                                       : infer_scheduler(report, scopes.items[i],
+                                                                         task, scopes.items[i + 1]);
+            task->scheduling_certainty = !task->scheduling  ? UNKNOWN
+                                         : task->undeferred ? EXACT
+                                                            : INFERRED;
         }
         struct task *outer = task->scheduling;
         if (outer && outer->kind == ompdx_task_explicit && !outer->thread && i + 1 < scopes.count) {
@@ -182,7 +208,9 @@ static void match_tasks(ompdr_t *report, struct seat *seat, scope_list scopes)
 static enum arrival arrival_of(const struct scope *scope)
 {
     const struct routine *routine = scope->callout.routine;
-    return scope->absent ? AT_FINAL_BARRIER : routine && routine->kind == CALL_BARRIER ? AT_BARRIER : NOT_ARRIVED;
+    return scope->absent                              ? AT_FINAL_BARRIER
+           : routine && routine->kind == CALL_BARRIER ? AT_BARRIER
+                                                      : NOT_ARRIVED;
 }
 
 static void match_view(ompdr_t *report, struct thread *thread, struct view *view)
@@ -199,13 +227,15 @@ static void match_view(ompdr_t *report, struct thread *thread, struct view *view
         seat->arrival = arrival_of(segments.items[i].region);
     }
     const struct scope *innermost = thread->stack->scopes.items[0];
-    if (!agree && view == thread->view && view->task == view->seats.items[0]->implicit && !innermost->absent)
+    if (!agree && view == thread->view && view->task == view->seats.items[0]->implicit &&
+        !innermost->absent)
         view->seats.items[0]->arrival = arrival_of(innermost);
     EACH (seat, view->seats)
         seat->region->arrivals += seat->arrival != NOT_ARRIVED;
 }
 
-/* A thread that is in regions of two runtimes is active in the one that is innermost on its stack. */
+/* A thread that is in regions of two runtimes is active in the one that is innermost on its stack.
+ */
 static void choose_view(struct thread *thread)
 {
     EACH (scope, thread->stack->scopes)

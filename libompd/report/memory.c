@@ -65,27 +65,36 @@ static ompd_rc_t sizeof_type(ompd_address_space_context_t *process, ompd_device_
     return ompd_rc_ok;
 }
 
-static ompd_rc_t lookup(ompd_address_space_context_t *process, ompd_thread_context_t *thread, const char *name, ompd_address_t *address, const char *file)
+static ompd_rc_t lookup(ompd_address_space_context_t *process, ompd_thread_context_t *thread,
+                        const char *name, ompd_address_t *address, const char *file)
 {
     (void)file;
     const ompdr_host_t *host = &((ompdr_t *)process)->host;
     address->segment = ompd_segment_none;
-    return host->lookup(host->data, thread ? ((struct thread *)thread)->lwp : 0, name, &address->address) ? ompd_rc_ok : ompd_rc_error;
+    return host->lookup(host->data, thread ? ((struct thread *)thread)->lwp : 0, name,
+                        &address->address)
+               ? ompd_rc_ok
+               : ompd_rc_error;
 }
 
-static ompd_rc_t read_memory(ompd_address_space_context_t *process, ompd_thread_context_t *thread, const ompd_address_t *address, ompd_size_t size, void *buffer)
+static ompd_rc_t read_memory(ompd_address_space_context_t *process, ompd_thread_context_t *thread,
+                             const ompd_address_t *address, ompd_size_t size, void *buffer)
 {
     (void)thread;
-    return memory_read((ompdr_t *)process, address->address, size, buffer) ? ompd_rc_ok : ompd_rc_device_read_error;
+    return memory_read((ompdr_t *)process, address->address, size, buffer)
+               ? ompd_rc_ok
+               : ompd_rc_device_read_error;
 }
 
-static ompd_rc_t write_memory(ompd_address_space_context_t *process, ompd_thread_context_t *thread, const ompd_address_t *address, ompd_size_t size, const void *buffer)
+static ompd_rc_t write_memory(ompd_address_space_context_t *process, ompd_thread_context_t *thread,
+                              const ompd_address_t *address, ompd_size_t size, const void *buffer)
 {
     (void)process, (void)thread, (void)address, (void)size, (void)buffer;
     return ompd_rc_unsupported;
 }
 
-static ompd_rc_t read_string(ompd_address_space_context_t *process, ompd_thread_context_t *thread, const ompd_address_t *address, ompd_size_t size, void *buffer)
+static ompd_rc_t read_string(ompd_address_space_context_t *process, ompd_thread_context_t *thread,
+                             const ompd_address_t *address, ompd_size_t size, void *buffer)
 {
     (void)thread;
     char *text = buffer;
@@ -98,14 +107,16 @@ static ompd_rc_t read_string(ompd_address_space_context_t *process, ompd_thread_
     return ompd_rc_incomplete;
 }
 
-static ompd_rc_t convert(ompd_address_space_context_t *process, const void *input, ompd_size_t unit_size, ompd_size_t count, void *output)
+static ompd_rc_t convert(ompd_address_space_context_t *process, const void *input,
+                         ompd_size_t unit_size, ompd_size_t count, void *output)
 {
     (void)process;
     memmove(output, input, unit_size * count);
     return ompd_rc_ok;
 }
 
-static ompd_rc_t thread_context(ompd_address_space_context_t *process, ompd_thread_id_t kind, ompd_size_t id_size, const void *id, ompd_thread_context_t **thread)
+static ompd_rc_t thread_context(ompd_address_space_context_t *process, ompd_thread_id_t kind,
+                                ompd_size_t id_size, const void *id, ompd_thread_context_t **thread)
 {
     int32_t lwp;
     if (kind != OMPD_THREAD_ID_LWP || id_size < sizeof lwp)
@@ -115,4 +126,6 @@ static ompd_rc_t thread_context(ompd_address_space_context_t *process, ompd_thre
     return *thread ? ompd_rc_ok : ompd_rc_unavailable;
 }
 
-const ompd_callbacks_t report_callbacks = {alloc_memory, free_memory, print_string, sizeof_type, lookup, read_memory, write_memory, read_string, convert, convert, thread_context};
+const ompd_callbacks_t report_callbacks = {alloc_memory, free_memory, print_string,  sizeof_type,
+                                           lookup,       read_memory, write_memory,  read_string,
+                                           convert,      convert,     thread_context};

@@ -21,8 +21,6 @@ void ompdr_merge_close(ompdr_merge_t *merge)
     free(merge);
 }
 
-
-
 size_t ompdr_merge_report_count(const ompdr_merge_t *merge)
 {
     return merge->report_count;
@@ -37,7 +35,8 @@ static void complain(ompdr_merge_t *merge, const char *input_name, const char *p
 {
     struct arena *arena = &merge->arena;
     if (!merge->complained)
-        PUSH(arena, merge->problems, arena_text(arena, arena_printf(arena, "%s: %s", input_name, problem)));
+        PUSH(arena, merge->problems,
+             arena_text(arena, arena_printf(arena, "%s: %s", input_name, problem)));
     merge->complained = true;
 }
 
@@ -48,10 +47,12 @@ static void keep_report(ompdr_merge_t *merge, struct arena *scratch, json_object
     uint64_t look = hash_text(0, summary.findings);
     EACH (line, summary.threads)
         look = hash_text(look, line);
-    struct process_group **group = (struct process_group **)table_at(arena, &merge->by_summary, look);
+    struct process_group **group =
+        (struct process_group **)table_at(arena, &merge->by_summary, look);
     if (!*group) {
         *group = NEW(arena, struct process_group, 1);
-        **group = (struct process_group){.summary = summarize(arena, report), .order = merge->groups.count};
+        **group = (struct process_group){.summary = summarize(arena, report),
+                                         .order = merge->groups.count};
         PUSH(arena, merge->groups, *group);
     }
     struct member *member = NEW(arena, struct member, 1);
@@ -108,20 +109,23 @@ static size_t parse(ompdr_merge_t *merge, const char *input_name, const char *by
         take_value(merge, input_name, value);
         return used;
     }
-    complain(merge, input_name, arena_printf(&merge->arena, "it is not valid JSON (%s)", json_tokener_error_desc(error)));
+    complain(
+        merge, input_name,
+        arena_printf(&merge->arena, "it is not valid JSON (%s)", json_tokener_error_desc(error)));
     merge->skipping_line = !newline;
     return size;
 }
 
 void ompdr_merge_feed(ompdr_merge_t *merge, const char *input_name, const char *bytes, size_t size)
 {
-    
+
     for (size_t used; size; bytes += used, size -= used) {
         used = 1;
         /* Between reports, launchers put their own prefixes, and editors a byte order mark. */
         if (merge->skipping_line)
             merge->skipping_line = *bytes != '\n';
-        else if (merge->inside_report || *bytes == '{' || (*bytes == '[' && (size == 1 || !isdigit((unsigned char)bytes[1]))))
+        else if (merge->inside_report || *bytes == '{' ||
+                 (*bytes == '[' && (size == 1 || !isdigit((unsigned char)bytes[1]))))
             used = parse(merge, input_name, bytes, size < MAX_CHUNK ? size : MAX_CHUNK);
     }
 }

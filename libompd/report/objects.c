@@ -11,36 +11,45 @@ static _Thread_local const struct library *comparing;
 static int compare_regions(const void *first, const void *second)
 {
     int order = 0;
-    comparing->ompd_parallel_handle_compare(((const struct region *)first)->handle, ((const struct region *)second)->handle, &order);
+    comparing->ompd_parallel_handle_compare(((const struct region *)first)->handle,
+                                            ((const struct region *)second)->handle, &order);
     return order;
 }
 
 static int compare_tasks(const void *first, const void *second)
 {
     int order = 0;
-    comparing->ompd_task_handle_compare(((const struct task *)first)->handle, ((const struct task *)second)->handle, &order);
+    comparing->ompd_task_handle_compare(((const struct task *)first)->handle,
+                                        ((const struct task *)second)->handle, &order);
     return order;
 }
 
 static struct region *find_region(ompdr_t *report, ompd_parallel_handle_t *handle)
 {
     comparing = &report->library;
-    struct region **found = tfind(&(struct region){.handle = handle}, &report->now.region_tree, compare_regions);
+    struct region **found =
+        tfind(&(struct region){.handle = handle}, &report->now.region_tree, compare_regions);
     return found ? *found : NULL;
 }
 
 struct task *find_task(ompdr_t *report, ompd_task_handle_t *handle)
 {
     comparing = &report->library;
-    struct task **found = tfind(&(struct task){.handle = handle}, &report->now.task_tree, compare_tasks);
+    struct task **found =
+        tfind(&(struct task){.handle = handle}, &report->now.task_tree, compare_tasks);
     return found ? *found : NULL;
 }
 
-static struct task *new_task(ompdr_t *report, ompd_task_handle_t *handle, struct region *region, ompdx_task_kind_t kind)
+static struct task *new_task(ompdr_t *report, ompd_task_handle_t *handle, struct region *region,
+                             ompdx_task_kind_t kind)
 {
     struct snapshot *now = &report->now;
     struct task *task = NEW(&now->arena, struct task, 1);
-    *task = (struct task){.handle = handle, .id = (int)now->tasks.count, .kind = kind, .status = STATUS_SUSPENDED, .region = region};
+    *task = (struct task){.handle = handle,
+                          .id = (int)now->tasks.count,
+                          .kind = kind,
+                          .status = STATUS_SUSPENDED,
+                          .region = region};
     PUSH(&now->arena, now->tasks, task);
     comparing = &report->library;
     if (handle)
@@ -51,21 +60,30 @@ static struct task *new_task(ompdr_t *report, ompd_task_handle_t *handle, struct
 static int region_icv(const ompdr_t *report, ompd_parallel_handle_t *handle, ompd_icv_id_t id)
 {
     ompd_word_t value;
-    bool known = report->library.ompd_get_icv_from_scope(handle, ompd_scope_parallel, id, &value) == ompd_rc_ok;
+    bool known = report->library.ompd_get_icv_from_scope(handle, ompd_scope_parallel, id, &value) ==
+                 ompd_rc_ok;
     return known && value >= 0 && value <= MAX_SEATS ? (int)value : -1;
 }
 
 static struct region *new_region(ompdr_t *report, ompd_parallel_handle_t *handle, int runtime)
 {
     struct snapshot *now = &report->now;
-    int level = region_icv(report, handle, report->levels_icv), size = region_icv(report, handle, report->team_size_icv);
+    int level = region_icv(report, handle, report->levels_icv),
+        size = region_icv(report, handle, report->team_size_icv);
     if (level < 0 || size < 1 || now->seat_count + (size_t)size > MAX_SEATS) {
-        add_problem(report, level < 0 || size < 1 ? "a region's level or size cannot be read" : "the teams have more than %d members in all", MAX_SEATS);
+        add_problem(report,
+                    level < 0 || size < 1 ? "a region's level or size cannot be read"
+                                          : "the teams have more than %d members in all",
+                    MAX_SEATS);
         report->library.ompd_rel_parallel_handle(handle);
         return NULL;
     }
     struct region *region = NEW(&now->arena, struct region, 1);
-    *region = (struct region){.handle = handle, .id = (int)now->regions.count, .runtime = runtime, .level = level, .size = size,
+    *region = (struct region){.handle = handle,
+                              .id = (int)now->regions.count,
+                              .runtime = runtime,
+                              .level = level,
+                              .size = size,
                               .active_level = region_icv(report, handle, report->active_levels_icv),
                               .seats = NEW(&now->arena, struct seat, (size_t)size)};
     PUSH(&now->arena, now->regions, region);
@@ -75,7 +93,10 @@ static struct region *new_region(ompdr_t *report, ompd_parallel_handle_t *handle
         ompd_task_handle_t *task;
         if (report->library.ompd_get_task_in_parallel(handle, number, &task) != ompd_rc_ok)
             task = NULL;
-        region->seats[number] = (struct seat){.region = region, .implicit = new_task(report, task, region, level ? ompdx_task_implicit : ompdx_task_initial)};
+        region->seats[number] =
+            (struct seat){.region = region,
+                          .implicit = new_task(report, task, region,
+                                               level ? ompdx_task_implicit : ompdx_task_initial)};
         region->seats[number].implicit->thread_num = number;
     }
     return region;
@@ -99,7 +120,8 @@ struct region *keep_region(ompdr_t *report, ompd_parallel_handle_t *handle, int 
             return first;
         ompd_rc_t rc = report->library.ompd_get_enclosing_parallel_handle(region->handle, &handle);
         if (rc != ompd_rc_ok) {
-            add_problem(report, "the region around one at level %d cannot be read (%s)", region->level, rc_name(rc));
+            add_problem(report, "the region around one at level %d cannot be read (%s)",
+                        region->level, rc_name(rc));
             return first;
         }
     }
@@ -108,7 +130,9 @@ struct region *keep_region(ompdr_t *report, ompd_parallel_handle_t *handle, int 
 static struct entry_point exact_entry(const ompdr_t *report, ompd_task_handle_t *handle)
 {
     ompd_address_t function;
-    bool known = handle && report->library.ompd_get_task_function(handle, &function) == ompd_rc_ok && function.address;
+    bool known = handle &&
+                 report->library.ompd_get_task_function(handle, &function) == ompd_rc_ok &&
+                 function.address;
     return known ? (struct entry_point){function.address, EXACT} : (struct entry_point){0};
 }
 
@@ -121,8 +145,11 @@ void read_region_entry(ompdr_t *report, struct region *region)
 
 struct task *keep_task(ompdr_t *report, ompd_task_handle_t *handle, int runtime)
 {
-    static const enum status statuses[] = {[ompdx_task_started] = STATUS_SUSPENDED, [ompdx_task_queued] = STATUS_QUEUED, [ompdx_task_blocked] = STATUS_BLOCKED,
-                                           [ompdx_task_detached] = STATUS_DETACHED, [ompdx_task_completed] = STATUS_COMPLETED};
+    static const enum status statuses[] = {[ompdx_task_started] = STATUS_SUSPENDED,
+                                           [ompdx_task_queued] = STATUS_QUEUED,
+                                           [ompdx_task_blocked] = STATUS_BLOCKED,
+                                           [ompdx_task_detached] = STATUS_DETACHED,
+                                           [ompdx_task_completed] = STATUS_COMPLETED};
     const struct library *library = &report->library;
     ompdx_task_info_t info = {.kind = ompdx_task_explicit};
     ompd_parallel_handle_t *parallel;
@@ -132,7 +159,9 @@ struct task *keep_task(ompdr_t *report, ompd_task_handle_t *handle, int runtime)
         region = keep_region(report, parallel, runtime);
         task = find_task(report, handle);
     }
-    if (task || !region || (library->extended && library->ompdx_get_task_info(handle, &info) != ompd_rc_ok) || info.kind != ompdx_task_explicit) {
+    if (task || !region ||
+        (library->extended && library->ompdx_get_task_info(handle, &info) != ompd_rc_ok) ||
+        info.kind != ompdx_task_explicit) {
         if (!task)
             add_problem(report, "a task cannot be read");
         library->ompd_rel_task_handle(handle);
@@ -158,9 +187,16 @@ void follow_generators(ompdr_t *report, struct task *task)
             return;
         *mark = walk;
         ompd_task_handle_t *handle;
-        ompd_rc_t rc = task->handle ? (library->extended ? library->ompdx_get_generating_task_handle : library->ompd_get_generating_task_handle)(task->handle, &handle) : ompd_rc_error;
-        struct task *generating = rc == ompd_rc_ok ? keep_task(report, handle, task->region->runtime) : NULL;
-        if (generating && (generating->kind == ompdx_task_explicit ? generating->walk : generating->region->walk) == walk) {
+        ompd_rc_t rc = task->handle
+                           ? (library->extended
+                                  ? library->ompdx_get_generating_task_handle
+                                  : library->ompd_get_generating_task_handle)(task->handle, &handle)
+                           : ompd_rc_error;
+        struct task *generating =
+            rc == ompd_rc_ok ? keep_task(report, handle, task->region->runtime) : NULL;
+        if (generating &&
+            (generating->kind == ompdx_task_explicit ? generating->walk
+                                                     : generating->region->walk) == walk) {
             generating = NULL;
             rc = ompd_rc_error;
         }

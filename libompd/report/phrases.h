@@ -47,7 +47,8 @@ struct thread_group {
 typedef VECTOR(struct thread_group *) group_list;
 
 /* Threads that have the same description, in the order of the first of each. */
-group_list group_threads(ompdr_t *report, thread_list threads, const char *(*describe)(ompdr_t *, const struct thread *));
+group_list group_threads(ompdr_t *report, thread_list threads,
+                         const char *(*describe)(ompdr_t *, const struct thread *));
 /* One clause for each group: "threads 1-3 wait ...; thread 0 is ...". */
 const char *activities_text(ompdr_t *report, thread_list threads);
 

@@ -6,10 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const system_modules[] = {"libc.so*", "libc-2.*", "libpthread*", "ld-linux*", "ld-2.*", "linux-vdso*", "libm.so*", "libdl*", "librt*", "libstdc++*", "libgcc_s*"};
+static const char *const system_modules[] = {"libc.so*", "libc-2.*",    "libpthread*", "ld-linux*",
+                                             "ld-2.*",   "linux-vdso*", "libm.so*",    "libdl*",
+                                             "librt*",   "libstdc++*",  "libgcc_s*"};
 /* A runtime that is linked into the executable has no range of its own. */
 static const char *const runtime_functions[] = {"GOMP_*", "gomp_*", "omp_*set*_lock*"};
-static const char *const outlined_marks[] = {"._omp_fn.", ".omp_outlined", ".omp_task_entry.", "..omp_par"};
+static const char *const outlined_marks[] = {"._omp_fn.", ".omp_outlined", ".omp_task_entry.",
+                                             "..omp_par"};
 
 bool matches_any(const char *name, const char *const *patterns, size_t count)
 {
@@ -28,7 +31,8 @@ const char *base_name(const char *path)
 static bool describe_code(ompdr_t *report, uint64_t address, ompdx_code_info_t *info)
 {
     read_runtimes(report);
-    return report->library.extended && report->space && report->library.ompdx_describe_code(report->space, address, info) == ompd_rc_ok;
+    return report->library.extended && report->space &&
+           report->library.ompdx_describe_code(report->space, address, info) == ompd_rc_ok;
 }
 
 uint64_t function_start(ompdr_t *report, uint64_t address)
@@ -46,10 +50,12 @@ static int runtime_holding(const ompdr_t *report, const struct place *place)
     for (size_t i = 0; i < now->runtimes.count; i++) {
         const ompdx_runtime_info_t *runtime = now->runtimes.items[i];
         if (runtime->high ? place->address >= runtime->low && place->address < runtime->high
-                          : place->in_executable && matches_any(place->symbol, runtime_functions, COUNT_OF(runtime_functions)))
+                          : place->in_executable && matches_any(place->symbol, runtime_functions,
+                                                                COUNT_OF(runtime_functions)))
             return (int)i;
     }
-    return place->address >= now->agent_low && place->address < now->agent_high ? IN_AGENT : NOT_RUNTIME;
+    return place->address >= now->agent_low && place->address < now->agent_high ? IN_AGENT
+                                                                                : NOT_RUNTIME;
 }
 
 struct place *place_at(ompdr_t *report, uint64_t address)
@@ -64,10 +70,12 @@ struct place *place_at(ompdr_t *report, uint64_t address)
     bool has_module = describe_code(report, address, &info);
     place->in_executable = !has_module || !info.path[0];
     if (has_module) {
-        place->module = base_name(info.path[0] ? arena_text(ARENA(report), info.path) : report->now.stop.executable);
+        place->module = base_name(info.path[0] ? arena_text(ARENA(report), info.path)
+                                               : report->now.stop.executable);
         place->module_base = info.module;
         place->function = info.function;
-        place->in_system = info.path[0] && matches_any(place->module, system_modules, COUNT_OF(system_modules));
+        place->in_system =
+            info.path[0] && matches_any(place->module, system_modules, COUNT_OF(system_modules));
     }
     /* In a stripped file the nearest symbol is often that of another function. */
     uint64_t start;
@@ -98,8 +106,9 @@ static ompdr_location_t *ask_host(ompdr_t *report, uint64_t address, bool openin
     size_t found_count = report->host.locate(report->host.data, address, opening, &found);
     ompdr_location_t *kept = NEW(ARENA(report), ompdr_location_t, found_count + 1);
     for (size_t i = 0; i < found_count; i++)
-        kept[i] = (ompdr_location_t){demangle(report, arena_text(ARENA(report), found[i].inlined)),
-                                     found[i].line > 0 ? arena_text(ARENA(report), found[i].file) : NULL, found[i].line};
+        kept[i] = (ompdr_location_t){
+            demangle(report, arena_text(ARENA(report), found[i].inlined)),
+            found[i].line > 0 ? arena_text(ARENA(report), found[i].file) : NULL, found[i].line};
     *count = found_count ? found_count : 1;
     return kept;
 }
@@ -148,7 +157,9 @@ bool is_outlined(const char *name)
 const char *outlined_from(ompdr_t *report, const char *symbol)
 {
     const char *mark = outlined_mark(symbol);
-    return mark && mark > symbol ? demangle(report, arena_printf(ARENA(report), "%.*s", (int)(mark - symbol), symbol)) : NULL;
+    return mark && mark > symbol
+               ? demangle(report, arena_printf(ARENA(report), "%.*s", (int)(mark - symbol), symbol))
+               : NULL;
 }
 
 const char *function_text(ompdr_t *report, const struct place *place)
@@ -157,11 +168,14 @@ const char *function_text(ompdr_t *report, const struct place *place)
     if (place->symbol)
         return locate_place(report, place->address)->name;
     if (place->module)
-        return arena_printf(ARENA(report), "%s+0x%" PRIx64, place->module, address - place->module_base);
+        return arena_printf(ARENA(report), "%s+0x%" PRIx64, place->module,
+                            address - place->module_base);
     return arena_printf(ARENA(report), "0x%" PRIx64, address);
 }
 
 const char *line_text(ompdr_t *report, const ompdr_location_t *location)
 {
-    return location->file ? arena_printf(ARENA(report), "%s:%d", base_name(location->file), location->line) : NULL;
+    return location->file
+               ? arena_printf(ARENA(report), "%s:%d", base_name(location->file), location->line)
+               : NULL;
 }

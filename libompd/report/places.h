@@ -8,11 +8,11 @@ enum { NOT_RUNTIME = -1, IN_AGENT = -2 };
 
 struct place {
     uint64_t address;
-    uint64_t function;    /* its start, or 0 */
-    const char *symbol;   /* the linker's name, or null */
-    const char *module;   /* the file's name without its folder, or null */
+    uint64_t function;  /* its start, or 0 */
+    const char *symbol; /* the linker's name, or null */
+    const char *module; /* the file's name without its folder, or null */
     uint64_t module_base;
-    int runtime;          /* an index, NOT_RUNTIME or IN_AGENT */
+    int runtime; /* an index, NOT_RUNTIME or IN_AGENT */
     bool in_system, in_executable;
 
     /* After locate_place. There is always one, though its file may be null. */

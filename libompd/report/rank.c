@@ -8,7 +8,8 @@
 enum { MAX_VARIABLES = 1 << 14 };
 
 /* Slurm's is last, since it numbers the launcher's daemons when mpirun starts the job. */
-static const char *const names[] = {"OMPI_COMM_WORLD_RANK=", "PMIX_RANK=", "PMI_RANK=", "MV2_COMM_WORLD_RANK=", "PALS_RANKID=", "SLURM_PROCID="};
+static const char *const names[] = {"OMPI_COMM_WORLD_RANK=", "PMIX_RANK=",   "PMI_RANK=",
+                                    "MV2_COMM_WORLD_RANK=",  "PALS_RANKID=", "SLURM_PROCID="};
 
 static int parse_rank(const char *text)
 {
@@ -21,18 +22,21 @@ int read_rank(ompdr_t *report)
 {
     /* The first stack holds the count of arguments, the arguments, a null, then the environment. */
     uint64_t address, count, variable;
-    if (!report->host.lookup(report->host.data, 0, "__libc_stack_end", &address) || !memory_word(report, address, &address) ||
-        !memory_word(report, address, &count))
+    if (!report->host.lookup(report->host.data, 0, "__libc_stack_end", &address) ||
+        !memory_word(report, address, &address) || !memory_word(report, address, &count))
         return -1;
     address += (count + 2) * sizeof address;
     size_t best = COUNT_OF(names);
     int rank = -1;
-    for (size_t i = 0; i < MAX_VARIABLES && memory_word(report, address + i * sizeof address, &variable) && variable; i++) {
+    for (size_t i = 0; i < MAX_VARIABLES &&
+                       memory_word(report, address + i * sizeof address, &variable) && variable;
+         i++) {
         char text[33] = "";
         for (size_t size = sizeof text - 1; size && !memory_read(report, variable, size, text);)
             size /= 2;
         for (size_t name = 0; name < best; name++)
-            if (strncmp(text, names[name], strlen(names[name])) == 0 && parse_rank(text + strlen(names[name])) >= 0) {
+            if (strncmp(text, names[name], strlen(names[name])) == 0 &&
+                parse_rank(text + strlen(names[name])) >= 0) {
                 rank = parse_rank(text + strlen(names[name]));
                 best = name;
             }

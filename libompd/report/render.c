@@ -10,7 +10,9 @@ static void say_wrapped(const struct output *output, const char *text)
     for (size_t indent = 0, length; *text; indent = 2) {
         length = strlen(text);
         const char *space = length + indent > WIDTH ? memrchr(text, ' ', WIDTH - indent + 1) : NULL;
-        length = space ? (size_t)(space - text) : length + indent > WIDTH ? strcspn(text, " ") : length;
+        length = space                     ? (size_t)(space - text)
+                 : length + indent > WIDTH ? strcspn(text, " ")
+                                           : length;
         SAY(output, "%*s%.*s\n", (int)indent, "", (int)length, text);
         text += length + (text[length] != 0);
     }
@@ -23,13 +25,15 @@ static void view_findings(const struct output *output, bool all)
     size_t count = report->now.findings.count;
     for (size_t i = 0; i < count && (all || i < MAX_FINDINGS); i++) {
         const struct finding *finding = report->now.findings.items[i];
-        SAY(output, "%s%s (%s)%s\n", output->options.colour ? "\033[1;31m" : "", finding->kind, certainty_name(finding->certainty), output->options.colour ? "\033[0m" : "");
+        SAY(output, "%s%s (%s)%s\n", output->options.colour ? "\033[1;31m" : "", finding->kind,
+            certainty_name(finding->certainty), output->options.colour ? "\033[0m" : "");
         say_wrapped(output, arena_printf(ARENA(report), "  %s", finding->message));
     }
     if (!all && count > MAX_FINDINGS)
         SAY(output, "... and %zu more findings\n", count - MAX_FINDINGS);
     if (count == 0)
-        SAY(output, "No deadlock, straggler or crash was found%s.\n", report->now.problems.count ? " in what could be read" : "");
+        SAY(output, "No deadlock, straggler or crash was found%s.\n",
+            report->now.problems.count ? " in what could be read" : "");
 }
 
 static void say_heading(const struct output *output, const char *heading)
@@ -42,7 +46,8 @@ static void view_report(const struct output *output)
     ompdr_t *report = output->report;
     const struct snapshot *now = &report->now;
     ompdr_capture(report);
-    SAY(output, "%s, pid %d", now->stop.executable ? now->stop.executable : "An unknown program", now->stop.pid);
+    SAY(output, "%s, pid %d", now->stop.executable ? now->stop.executable : "An unknown program",
+        now->stop.pid);
     if (now->rank >= 0)
         SAY(output, ", rank %d", now->rank);
     SAY(output, ", %zu thread%s", now->threads.count, plural(now->threads.count));
@@ -69,7 +74,8 @@ static void view_of_thread(const struct output *output, ompdr_view_t view)
     else if (view == ompdr_view_backtrace)
         view_backtrace(output, thread);
     else if (!thread->view)
-        SAY(output, "Thread %d is not an OpenMP thread. `ompd threads` lists those that are.\n", thread->number);
+        SAY(output, "Thread %d is not an OpenMP thread. `ompd threads` lists those that are.\n",
+            thread->number);
     else if (view == ompdr_view_parallel)
         view_parallel(output, thread);
     else
@@ -83,7 +89,9 @@ static void view_why(const struct output *output)
 
 char *ompdr_render(ompdr_t *report, ompdr_view_t view, const ompdr_options_t *options)
 {
-    static void (*const views[])(const struct output *) = {view_report, view_json, view_dot, view_why, view_tree, view_threads, view_tasks, view_locks, view_env};
+    static void (*const views[])(const struct output *) = {view_report, view_json,  view_dot,
+                                                           view_why,    view_tree,  view_threads,
+                                                           view_tasks,  view_locks, view_env};
     char *text;
     size_t size;
     struct output output = {report, *options, allocated(open_memstream(&text, &size))};

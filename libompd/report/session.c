@@ -48,7 +48,10 @@ void ompdr_begin(ompdr_t *report, const ompdr_stop_t *stop)
     now->stop.threads = NULL;
     for (size_t i = 0; i < stop->thread_count; i++) {
         struct thread *thread = NEW(&now->arena, struct thread, 1);
-        *thread = (struct thread){.lwp = stop->threads[i].lwp, .number = stop->threads[i].number, .index = i, .ompt_state = ompt_state_undefined};
+        *thread = (struct thread){.lwp = stop->threads[i].lwp,
+                                  .number = stop->threads[i].number,
+                                  .index = i,
+                                  .ompt_state = ompt_state_undefined};
         PUSH(&now->arena, now->threads, thread);
         *table_at(&now->arena, &now->threads_by_lwp, (uint64_t)thread->lwp) = thread;
     }
@@ -65,7 +68,9 @@ void add_problem(ompdr_t *report, const char *format, ...)
         if (strcmp(problem, text) == 0)
             return;
     if (report->now.problems.count <= MAX_PROBLEMS)
-        PUSH(ARENA(report), report->now.problems, report->now.problems.count < MAX_PROBLEMS ? arena_text(ARENA(report), text) : "and more");
+        PUSH(ARENA(report), report->now.problems,
+             report->now.problems.count < MAX_PROBLEMS ? arena_text(ARENA(report), text)
+                                                       : "and more");
 }
 
 void ompdr_add_problem(ompdr_t *report, const char *problem)
@@ -83,14 +88,18 @@ static void read_icv_names(ompdr_t *report)
     struct {
         const char *name;
         ompd_icv_id_t *id;
-    } wanted[] = {{"levels-var", &report->levels_icv}, {"active-levels-var", &report->active_levels_icv},
-                  {"ompd-team-size-var", &report->team_size_icv}, {"team-size-var", &report->team_size_icv},
-                  {"ompd-thread-num-var", &report->thread_num_icv}, {"thread-num-var", &report->thread_num_icv}};
+    } wanted[] = {{"levels-var", &report->levels_icv},
+                  {"active-levels-var", &report->active_levels_icv},
+                  {"ompd-team-size-var", &report->team_size_icv},
+                  {"team-size-var", &report->team_size_icv},
+                  {"ompd-thread-num-var", &report->thread_num_icv},
+                  {"thread-num-var", &report->thread_num_icv}};
     arena_clear(&report->icv_arena);
     report->icvs.count = 0;
     struct icv next = {0};
     for (int more = 1; more && report->icvs.count < MAX_ICVS;) {
-        if (report->library.ompd_enumerate_icvs(report->space, next.id, &next.id, &next.name, &next.scope, &more) != ompd_rc_ok)
+        if (report->library.ompd_enumerate_icvs(report->space, next.id, &next.id, &next.name,
+                                                &next.scope, &more) != ompd_rc_ok)
             return;
         struct icv *icv = NEW(&report->icv_arena, struct icv, 1);
         *icv = (struct icv){arena_text(&report->icv_arena, next.name), next.id, next.scope};
@@ -108,7 +117,9 @@ static void open_space(ompdr_t *report)
     ompd_address_space_handle_t *space;
     report->space_rc = library->ompd_initialize(OPENMP_5_0, &report_callbacks);
     if (report->space_rc == ompd_rc_ok)
-        report->space_rc = (library->extended ? library->ompdx_process_initialize : library->ompd_process_initialize)((ompd_address_space_context_t *)report, &space);
+        report->space_rc = (library->extended ? library->ompdx_process_initialize
+                                              : library->ompd_process_initialize)(
+            (ompd_address_space_context_t *)report, &space);
     if (report->space_rc == ompd_rc_ok)
         report->space = space;
 }
@@ -123,18 +134,26 @@ void read_runtimes(ompdr_t *report)
     if (!report->space)
         open_space(report);
     if (!report->space) {
-        add_problem(report, "the OMPD library cannot open this process (%s)", rc_name(report->space_rc));
+        add_problem(report, "the OMPD library cannot open this process (%s)",
+                    rc_name(report->space_rc));
         return;
     }
     ompdx_runtime_info_t info;
-    while (library->extended && library->ompdx_get_runtime(report->space, (int)now->runtimes.count, &info) == ompd_rc_ok) {
-        info.path = *info.path ? arena_text(&now->arena, info.path) : now->stop.executable ? now->stop.executable : "";
-        PUSH(&now->arena, now->runtimes, memcpy(NEW(&now->arena, ompdx_runtime_info_t, 1), &info, sizeof info));
+    while (library->extended && library->ompdx_get_runtime(report->space, (int)now->runtimes.count,
+                                                           &info) == ompd_rc_ok) {
+        info.path = *info.path             ? arena_text(&now->arena, info.path)
+                    : now->stop.executable ? now->stop.executable
+                                           : "";
+        PUSH(&now->arena, now->runtimes,
+             memcpy(NEW(&now->arena, ompdx_runtime_info_t, 1), &info, sizeof info));
         if (info.status != ompd_rc_ok && info.status != ompd_rc_unavailable)
             add_problem(report, "%s (%s) cannot be read: %s", info.kind, info.path, info.problem);
     }
-    if (library->extended && library->ompdx_get_agent(report->space, &now->agent_low, &now->agent_high) == ompd_rc_incompatible)
-        add_problem(report, "the agent in this process is from another release, so its records are not used");
+    if (library->extended && library->ompdx_get_agent(report->space, &now->agent_low,
+                                                      &now->agent_high) == ompd_rc_incompatible)
+        add_problem(
+            report,
+            "the agent in this process is from another release, so its records are not used");
     read_icv_names(report);
 }
 
@@ -142,17 +161,28 @@ const char *ompdr_obstacle(ompdr_t *report)
 {
     read_runtimes(report);
     if (!report->space)
-        return arena_printf(ARENA(report), "The OMPD library cannot open this process (%s). %s", rc_name(report->space_rc),
-                            report->library.extended ? "Check that the executable and its libraries are those that ran." : "Use our own library: `ompd init`.");
+        return arena_printf(ARENA(report), "The OMPD library cannot open this process (%s). %s",
+                            rc_name(report->space_rc),
+                            report->library.extended
+                                ? "Check that the executable and its libraries are those that ran."
+                                : "Use our own library: `ompd init`.");
     if (!report->library.extended)
         return NULL;
-    const char *obstacle = "This process has no OpenMP runtime loaded. If it loads one later, run it until then; if it is linked statically, keep its symbol table.";
+    const char *obstacle = "This process has no OpenMP runtime loaded. If it loads one later, run "
+                           "it until then; if it is linked statically, keep its symbol table.";
     EACH (runtime, report->now.runtimes) {
         if (runtime->status == ompd_rc_ok)
             return NULL;
-        obstacle = runtime->status == ompd_rc_unavailable
-                       ? arena_printf(ARENA(report), "%s has not started yet. Run the program to its first OpenMP construct.", runtime->kind)
-                       : arena_printf(ARENA(report), "%s (%s) cannot be read: %s. Supported are libomp 13 to 23 and libgomp 9 to 16.", runtime->kind, runtime->path, runtime->problem);
+        obstacle =
+            runtime->status == ompd_rc_unavailable
+                ? arena_printf(
+                      ARENA(report),
+                      "%s has not started yet. Run the program to its first OpenMP construct.",
+                      runtime->kind)
+                : arena_printf(ARENA(report),
+                               "%s (%s) cannot be read: %s. Supported are libomp 13 to 23 and "
+                               "libgomp 9 to 16.",
+                               runtime->kind, runtime->path, runtime->problem);
     }
     return obstacle;
 }

@@ -28,7 +28,15 @@ enum state {
     STATE_ORDERED,
 };
 
-enum status { STATUS_RUNNING, STATUS_SUSPENDED, STATUS_QUEUED, STATUS_BLOCKED, STATUS_DETACHED, STATUS_COMPLETED, STATUS_COUNT };
+enum status {
+    STATUS_RUNNING,
+    STATUS_SUSPENDED,
+    STATUS_QUEUED,
+    STATUS_BLOCKED,
+    STATUS_DETACHED,
+    STATUS_COMPLETED,
+    STATUS_COUNT
+};
 
 typedef VECTOR(struct thread *) thread_list;
 typedef VECTOR(struct task *) task_list;
@@ -41,16 +49,16 @@ struct task {
     ompdx_task_kind_t kind;
     enum status status;
     bool undeferred;
-    bool guessed; /* its place among nested one-thread regions; see ompdx_task_info_t */
+    bool guessed;  /* its place among nested one-thread regions; see ompdx_task_info_t */
     bool orphaned; /* its generating task has ended */
     enum certainty scheduling_certainty;
-    int walk; /* the walk that found its generating task */
+    int walk;       /* the walk that found its generating task */
     int thread_num; /* implicit tasks only */
     struct region *region;
     struct task *generating; /* of an explicit task; see task_generating */
     struct task *scheduling;
     struct entry_point entry; /* of an explicit task; see task_entry */
-    struct thread *thread; /* on whose stack it is */
+    struct thread *thread;    /* on whose stack it is */
     const struct scope *scope;
     task_list depends_on;
 };
@@ -61,10 +69,10 @@ enum arrival { NOT_ARRIVED, AT_BARRIER, AT_FINAL_BARRIER };
 struct seat {
     struct region *region;
     struct thread *thread;
-    int lwp; /* 0 if it is not known */
+    int lwp;   /* 0 if it is not known */
     bool lost; /* its thread no longer exists */
     struct task *implicit;
-    task_list tasks; /* the explicit ones on its stack, innermost first */
+    task_list tasks;      /* the explicit ones on its stack, innermost first */
     struct region *inner; /* that it has forked */
     enum arrival arrival;
 };
@@ -90,18 +98,30 @@ struct view {
     seat_list seats; /* innermost first */
 };
 
-enum wait_kind { WAIT_NONE, WAIT_BARRIER, WAIT_CHILDREN, WAIT_TASKGROUP, WAIT_DEPENDENCE, WAIT_LOCK, WAIT_NEST_LOCK, WAIT_CRITICAL, WAIT_ATOMIC, WAIT_ORDERED, WAIT_MUTEX };
+enum wait_kind {
+    WAIT_NONE,
+    WAIT_BARRIER,
+    WAIT_CHILDREN,
+    WAIT_TASKGROUP,
+    WAIT_DEPENDENCE,
+    WAIT_LOCK,
+    WAIT_NEST_LOCK,
+    WAIT_CRITICAL,
+    WAIT_ATOMIC,
+    WAIT_ORDERED,
+    WAIT_MUTEX
+};
 
 struct wait {
     enum wait_kind kind;
-    bool blocked; /* proven unable to go on until another thread acts */
-    uint64_t object; /* the program's variable, or 0 */
+    bool blocked;      /* proven unable to go on until another thread acts */
+    uint64_t object;   /* the program's variable, or 0 */
     uint64_t identity; /* the same for all who wait for one lock, or 0 */
     struct thread *owner;
     enum certainty owner_certainty;
-    bool abandoned; /* the owner has exited */
+    bool abandoned;      /* the owner has exited */
     uint64_t owner_site; /* the return address of the call that took it, or 0 */
-    task_list tasks; /* that it needs */
+    task_list tasks;     /* that it needs */
 };
 
 /* A lock, critical or ordered section that a thread is inside. */
@@ -115,7 +135,7 @@ struct thread {
     int lwp, number;
     size_t index;
     bool walked, analysed, holds_read;
-bool unreadable, may_be_running, deadlocked;
+    bool unreadable, may_be_running, deadlocked;
     VECTOR(struct view *) views;
     struct view *view; /* the one it is active in; null if it is no OpenMP thread */
     enum state state;
@@ -264,6 +284,7 @@ void diagnose_deadlocks(ompdr_t *report);
 
 /* findings.c */
 void diagnose(ompdr_t *report);
-struct finding *add_finding(ompdr_t *report, const char *kind, enum certainty certainty, thread_list threads);
+struct finding *add_finding(ompdr_t *report, const char *kind, enum certainty certainty,
+                            thread_list threads);
 
 #endif

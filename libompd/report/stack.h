@@ -17,7 +17,7 @@ enum scope_kind { SCOPE_BASE, SCOPE_REGION, SCOPE_TASK, SCOPE_TEAMS, SCOPE_TARGE
 
 /* The call by which a scope has entered the runtime, or the C library's mutex. */
 struct callout {
-    const struct routine *routine; /* null if it is running its own code */
+    const struct routine *routine;  /* null if it is running its own code */
     const struct instruction *call; /* null if it is not known */
     size_t caller;                  /* the first frame outside the call */
 };
@@ -27,12 +27,12 @@ struct scope {
     struct thread *thread;
     size_t index;
     int runtime;
-    size_t first, end; /* its frames; `end` is the one that called it */
-    uint64_t entry;    /* or 0 */
+    size_t first, end;  /* its frames; `end` is the one that called it */
+    uint64_t entry;     /* or 0 */
     bool entry_is_sure; /* read from the calling instruction */
-    bool absent;       /* a region whose code has returned, or has not been called yet */
-    bool bracketed;    /* the program called it itself, between two calls to the runtime */
-    uint64_t site;     /* the return address of the first of those */
+    bool absent;        /* a region whose code has returned, or has not been called yet */
+    bool bracketed;     /* the program called it itself, between two calls to the runtime */
+    uint64_t site;      /* the return address of the first of those */
     struct callout callout;
     struct task *task;
 };
@@ -47,7 +47,8 @@ struct stack {
 
 /* frames.c */
 struct stack *read_stack(ompdr_t *report, const struct thread *thread);
-bool frame_register(ompdr_t *report, const struct thread *thread, size_t frame, int number, uint64_t *value);
+bool frame_register(ompdr_t *report, const struct thread *thread, size_t frame, int number,
+                    uint64_t *value);
 const struct flow_state *frame_flow(ompdr_t *report, const struct frame *frame);
 
 /* scopes.c */

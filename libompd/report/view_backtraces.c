@@ -22,22 +22,28 @@ static struct line *new_line(ompdr_t *report, const char *text, bool is_frame)
     return line;
 }
 
-static line_list describe_frame(ompdr_t *report, const struct frame *frame, const char *label, bool raw)
+static line_list describe_frame(ompdr_t *report, const struct frame *frame, const char *label,
+                                bool raw)
 {
     const struct place *place = locate_place(report, frame->place->address);
     struct arena *arena = ARENA(report);
     line_list lines = {0};
     for (size_t i = 0; i < place->location_count; i++) {
         const ompdr_location_t *location = &place->locations[i];
-        const char *name = location->inlined ? location->inlined : function_text(report, place), *line = line_text(report, location), *text;
+        const char *name = location->inlined ? location->inlined : function_text(report, place),
+                   *line = line_text(report, location), *text;
         bool is_body = label && (!location->inlined || is_outlined(name));
         if (is_body)
             text = line ? arena_printf(arena, "%s, now at %s", label, line) : label;
         else if (line || (place->symbol && place->module && !place->in_executable))
-            text = arena_printf(arena, "%s %s %s", name, line ? "at" : "from", line ? line : place->module);
+            text = arena_printf(arena, "%s %s %s", name, line ? "at" : "from",
+                                line ? line : place->module);
         else
             text = name;
-        PUSH(arena, lines, new_line(report, raw ? arena_printf(arena, "0x%016" PRIx64 " %s", frame->pc, text) : text, true));
+        PUSH(arena, lines,
+             new_line(report,
+                      raw ? arena_printf(arena, "0x%016" PRIx64 " %s", frame->pc, text) : text,
+                      true));
         if (is_body)
             break;
     }
@@ -45,7 +51,8 @@ static line_list describe_frame(ompdr_t *report, const struct frame *frame, cons
 }
 
 /* Deep stacks and wide teams have few distinct frames. */
-static void add_frame(ompdr_t *report, line_list *lines, const struct frame *frame, const char *label, bool raw)
+static void add_frame(ompdr_t *report, line_list *lines, const struct frame *frame,
+                      const char *label, bool raw)
 {
     uint64_t key = hash_text(hash_word(frame->place->address, raw), label);
     line_list *known = table_get(&report->now.frame_lines, key);
@@ -65,9 +72,14 @@ static line_list trace_lines(const struct output *output, const struct thread *t
     line_list lines = {0};
     for (size_t i = 0; output->options.raw && i < thread->stack->count; i++)
         add_frame(report, &lines, &thread->stack->frames[i], NULL, true);
-    for (size_t i = 0, count = output->options.raw ? 0 : ompdr_logical_frames(report, thread->lwp, true, &frames); i < count; i++)
+    for (size_t i = 0, count = output->options.raw
+                                   ? 0
+                                   : ompdr_logical_frames(report, thread->lwp, true, &frames);
+         i < count; i++)
         if (frames[i].lwp)
-            add_frame(report, &lines, &thread_by_lwp(report, frames[i].lwp)->stack->frames[frames[i].frame], frames[i].label, false);
+            add_frame(report, &lines,
+                      &thread_by_lwp(report, frames[i].lwp)->stack->frames[frames[i].frame],
+                      frames[i].label, false);
         else
             PUSH(ARENA(report), lines, new_line(report, frames[i].label, false));
     return lines;
@@ -78,7 +90,8 @@ static size_t find_period(line_list lines, size_t first, size_t *repeats)
 {
     for (size_t period = 1; period <= MAX_PERIOD; period++) {
         size_t same = 0;
-        while (first + period + same < lines.count && lines.items[first + same]->look == lines.items[first + period + same]->look)
+        while (first + period + same < lines.count &&
+               lines.items[first + same]->look == lines.items[first + period + same]->look)
             same++;
         *repeats = same / period;
         if (*repeats >= MIN_REPEATS)
@@ -95,10 +108,15 @@ static void say_lines(const struct output *output, line_list lines, bool shorten
         size_t repeats, period = find_period(lines, at, &repeats), before = number;
         for (size_t end = at + (period ? period : 1); at < end; at++) {
             const struct line *line = lines.items[at];
-            PUSH(arena, rows, line->is_frame ? arena_printf(arena, "#%-3zu %s", number++, line->text) : arena_printf(arena, "     [%s]", line->text));
+            PUSH(arena, rows,
+                 line->is_frame ? arena_printf(arena, "#%-3zu %s", number++, line->text)
+                                : arena_printf(arena, "     [%s]", line->text));
         }
         if (period) {
-            PUSH(arena, rows, arena_printf(arena, "     ... the last %s repeat%s %zu more times", period == 1 ? "line" : arena_printf(arena, "%zu lines", period), period == 1 ? "s" : "", repeats));
+            PUSH(arena, rows,
+                 arena_printf(arena, "     ... the last %s repeat%s %zu more times",
+                              period == 1 ? "line" : arena_printf(arena, "%zu lines", period),
+                              period == 1 ? "s" : "", repeats));
             at += repeats * period;
             number += repeats * (number - before);
         }
@@ -131,8 +149,11 @@ struct trace_group {
 
 static int causes_first(const void *first, const void *second)
 {
-    const struct trace_group *one = *(struct trace_group *const *)first, *other = *(struct trace_group *const *)second;
-    return one->is_cause != other->is_cause ? other->is_cause - one->is_cause : (int)one->threads.items[0]->index - (int)other->threads.items[0]->index;
+    const struct trace_group *one = *(struct trace_group *const *)first,
+                             *other = *(struct trace_group *const *)second;
+    return one->is_cause != other->is_cause
+               ? other->is_cause - one->is_cause
+               : (int)one->threads.items[0]->index - (int)other->threads.items[0]->index;
 }
 
 void view_backtraces(const struct output *output)
@@ -170,7 +191,9 @@ void view_backtraces(const struct output *output)
                 PUSH(arena, unsaid, thread);
             continue;
         }
-        SAY(output, "%s%s: %s\n", threads_text(report, group->threads), group->threads.count == 1 ? arena_printf(arena, " (LWP %d)", first->lwp) : "", group->state);
+        SAY(output, "%s%s: %s\n", threads_text(report, group->threads),
+            group->threads.count == 1 ? arena_printf(arena, " (LWP %d)", first->lwp) : "",
+            group->state);
         say_lines(output, group->lines, shorten);
     }
     if (unsaid.count)

@@ -77,7 +77,8 @@ static json_object *frame_objects(struct writer *writer, const struct frame *fra
         return objects;
     objects = share(writer, key, json_object_new_array());
     const struct place *place = locate_place(writer->report, frame->place->address);
-    for (const ompdr_location_t *location = place->locations; location < place->locations + place->location_count; location++) {
+    for (const ompdr_location_t *location = place->locations;
+         location < place->locations + place->location_count; location++) {
         json_object *object = json_object_new_object();
         put(object, "address", address(frame->pc));
         put(object, "function", json_text(location->inlined ? location->inlined : place->name));
@@ -136,7 +137,8 @@ static json_object *thread_object(struct writer *writer, const struct thread *th
     json_object *object = json_object_new_object();
     put(object, "lwp", lwp_of(thread));
     put(object, "number", json_object_new_int(thread->number));
-    put(object, "openmp", !thread->view && thread->unreadable ? NULL : json_object_new_boolean(thread->view != NULL));
+    put(object, "openmp",
+        !thread->view && thread->unreadable ? NULL : json_object_new_boolean(thread->view != NULL));
     put(object, "thread_num", seat ? json_object_new_int(seat_number(seat)) : NULL);
     put(object, "state", json_text(state_name(thread->state)));
     put(object, "state_certainty", json_text(certainty_name(thread->state_certainty)));
@@ -150,9 +152,11 @@ static json_object *thread_object(struct writer *writer, const struct thread *th
 
 static json_object *region_object(struct writer *writer, const struct region *region)
 {
-    json_object *object = json_object_new_object(), *members = json_object_new_array_ext(region->size);
+    json_object *object = json_object_new_object(),
+                *members = json_object_new_array_ext(region->size);
     for (int number = 0; number < region->size; number++)
-        json_object_array_add(members, number_if(region->seats[number].lwp, region->seats[number].lwp));
+        json_object_array_add(members,
+                              number_if(region->seats[number].lwp, region->seats[number].lwp));
     put(object, "id", ID_OF(region));
     put(object, "parent", ID_OF(region->parent));
     put(object, "runtime", number_if(writer->report->library.extended, region->runtime));
@@ -234,9 +238,9 @@ void view_json(const struct output *output)
     json_object *root = json_object_new_object(), *list;
     put(root, "schema", json_object_new_int(SCHEMA_VERSION));
     put(root, "process", process_object(now));
-#define PUT_LIST(key, convert) \
+#define PUT_LIST(key, convert)                       \
     put(root, #key, list = json_object_new_array()); \
-    EACH (item, now->key) \
+    EACH (item, now->key)                            \
         json_object_array_add(list, convert(&writer, item));
     PUT_LIST(runtimes, runtime_object)
     PUT_LIST(findings, finding_object)

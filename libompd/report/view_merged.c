@@ -8,7 +8,8 @@ enum { MAX_RANGES = 64, MAX_NAMED = 8 };
 
 static int oddest_first(const void *first, const void *second)
 {
-    const struct process_group *one = *(struct process_group *const *)first, *other = *(struct process_group *const *)second;
+    const struct process_group *one = *(struct process_group *const *)first,
+                               *other = *(struct process_group *const *)second;
     if (one->summary.severity != other->summary.severity)
         return other->summary.severity - one->summary.severity;
     if (one->members.count != other->members.count)
@@ -24,26 +25,30 @@ static void say_members(struct arena *arena, FILE *file, const struct process_gr
             PUSH(arena, ranks, member->rank);
     size_t unranked = group->members.count - ranks.count, named = 0;
     if (ranks.count)
-        fprintf(file, "rank%s %s%s", plural(ranks.count), format_ranges(arena, &ranks, MAX_RANGES), unranked ? " and " : "");
+        fprintf(file, "rank%s %s%s", plural(ranks.count), format_ranges(arena, &ranks, MAX_RANGES),
+                unranked ? " and " : "");
     if (unranked)
         fprintf(file, "pid%s ", plural(unranked));
     EACH (member, group->members)
         if (member->rank < 0 && named < MAX_NAMED)
-            fprintf(file, "%s%d%s%s", named++ ? ", " : "", member->pid, member->host ? " on " : "", member->host ? member->host : "");
+            fprintf(file, "%s%d%s%s", named++ ? ", " : "", member->pid, member->host ? " on " : "",
+                    member->host ? member->host : "");
     if (unranked > named)
         fprintf(file, " and %zu more", unranked - named);
 }
 
 static void say_groups(ompdr_merge_t *merge, FILE *file)
 {
-    fprintf(file, "%zu process%s in %zu state%s\n", merge->report_count, merge->report_count == 1 ? "" : "es", merge->groups.count, plural(merge->groups.count));
+    fprintf(file, "%zu process%s in %zu state%s\n", merge->report_count,
+            merge->report_count == 1 ? "" : "es", merge->groups.count, plural(merge->groups.count));
     EACH (group, merge->groups) {
         const struct member *first = group->members.items[0];
         fputc('\n', file);
         say_members(&merge->arena, file, group);
         fprintf(file, ": %s\n", *group->summary.findings ? group->summary.findings : "no finding");
         if (group->summary.messages.count && (group->members.count > 1 || first->rank >= 0))
-            fprintf(file, "  In pid %d%s%s:\n", first->pid, first->host ? " on " : "", first->host ? first->host : "");
+            fprintf(file, "  In pid %d%s%s:\n", first->pid, first->host ? " on " : "",
+                    first->host ? first->host : "");
         EACH (message, group->summary.messages)
             fprintf(file, "  %s\n", message);
         EACH (line, group->summary.threads)
@@ -95,7 +100,8 @@ char *ompdr_merge_render(ompdr_merge_t *merge, bool json)
     size_t size;
     FILE *file = allocated(open_memstream(&text, &size));
     if (merge->groups.count)
-        qsort(merge->groups.items, merge->groups.count, sizeof(struct process_group *), oddest_first);
+        qsort(merge->groups.items, merge->groups.count, sizeof(struct process_group *),
+              oddest_first);
     if (json)
         write_groups(merge, file);
     else

@@ -8,18 +8,21 @@ void view_parallel(const struct output *output, struct thread *thread)
     ompdr_t *report = output->report;
     const struct seat *seat = thread_seat(thread);
     if (!seat) {
-        SAY(output, "Thread %d is %s.\n", thread->number, thread->view->idle ? "idle, in no parallel region" : "between two regions");
+        SAY(output, "Thread %d is %s.\n", thread->number,
+            thread->view->idle ? "idle, in no parallel region" : "between two regions");
         return;
     }
     /* Stacks are slow to read in a debugger, so they are left alone while memory has the answer. */
-    for (struct region *region = seat->region; region && region->level > 0; region = region->parent) {
+    for (struct region *region = seat->region; region && region->level > 0;
+         region = region->parent) {
         read_region_entry(report, region);
         if (!region->entry.certainty)
             analyse_ancestors(report, thread);
     }
     int index = 0;
     for (const struct region *region = thread_seat(thread)->region; region; region = region->parent)
-        SAY(output, "Parallel Region %d: Nesting Level %d: Team Size: %d: %s\n", index++, region->level, region->size, task_text(report, region->seats[0].implicit));
+        SAY(output, "Parallel Region %d: Nesting Level %d: Team Size: %d: %s\n", index++,
+            region->level, region->size, task_text(report, region->seats[0].implicit));
 }
 
 static void *handle_for(const struct thread *thread, const ompdr_t *report, ompd_scope_t scope)
@@ -45,22 +48,27 @@ static const char *icv_text(ompdr_t *report, const struct icv *icv, void *handle
 {
     const char *text;
     ompd_word_t value;
-    if (handle && report->library.ompd_get_icv_string_from_scope(handle, icv->scope, icv->id, &text) == ompd_rc_ok) {
+    if (handle && report->library.ompd_get_icv_string_from_scope(handle, icv->scope, icv->id,
+                                                                 &text) == ompd_rc_ok) {
         const char *kept = arena_text(ARENA(report), text);
         free((void *)text);
         return kept;
     }
     /* LLVM's library formats no integers. */
-    bool is_integer = handle && report->library.ompd_get_icv_from_scope(handle, icv->scope, icv->id, &value) == ompd_rc_ok;
+    bool is_integer = handle && report->library.ompd_get_icv_from_scope(handle, icv->scope, icv->id,
+                                                                        &value) == ompd_rc_ok;
     return is_integer ? arena_printf(ARENA(report), "%lld", (long long)value) : "unknown";
 }
 
 void view_icvs(const struct output *output, const struct thread *thread)
 {
-    static const char *const scopes[] = {"", "global", "address_space", "thread", "parallel", "implicit_task", "task", "teams", "target"};
+    static const char *const scopes[] = {"",       "global",   "address_space",
+                                         "thread", "parallel", "implicit_task",
+                                         "task",   "teams",    "target"};
     SAY(output, "%-31s %-26s %s\n", "ICV Name", "Scope", "Value");
     EACH (icv, output->report->icvs)
-        SAY(output, "%-31s %-26s %s\n", icv->name, (size_t)icv->scope < COUNT_OF(scopes) ? scopes[icv->scope] : "",
+        SAY(output, "%-31s %-26s %s\n", icv->name,
+            (size_t)icv->scope < COUNT_OF(scopes) ? scopes[icv->scope] : "",
             icv_text(output->report, icv, handle_for(thread, output->report, icv->scope)));
 }
 

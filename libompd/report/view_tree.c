@@ -19,13 +19,17 @@ static const char *member_text(ompdr_t *report, const struct seat *seat)
     if (seat->inner)
         return "forked";
     if (seat != thread_seat(seat->thread))
-        return seat->thread->view && seat->thread->view->runtime != seat->region->runtime ? "active in another runtime" : "not yet or no longer in it";
-    return arena_printf(ARENA(report), "%s%s", state_text(report, seat->thread), where_text(report, seat->thread));
+        return seat->thread->view && seat->thread->view->runtime != seat->region->runtime
+                   ? "active in another runtime"
+                   : "not yet or no longer in it";
+    return arena_printf(ARENA(report), "%s%s", state_text(report, seat->thread),
+                        where_text(report, seat->thread));
 }
 
 static uint64_t seat_look(const struct tree *tree, const struct seat *seat)
 {
-    uint64_t look = hash_text(seat->inner ? tree->looks[seat->inner->id] : 0, member_text(tree->report, seat));
+    uint64_t look =
+        hash_text(seat->inner ? tree->looks[seat->inner->id] : 0, member_text(tree->report, seat));
     EACH (task, seat->tasks)
         look = hash_word(look, task->entry.address);
     return tree->output->options.all ? (uintptr_t)seat : look;
@@ -69,9 +73,11 @@ static void say_tasks(const struct tree *tree, const struct seat *seat, int dept
             SAY(tree->output, "... %zu more tasks\n", run = left - 1);
             continue;
         }
-        for (run = 1; run < left && tasks[left - 1 - run]->entry.address == tasks[left - 1]->entry.address;)
+        for (run = 1;
+             run < left && tasks[left - 1 - run]->entry.address == tasks[left - 1]->entry.address;)
             run++;
-        SAY(tree->output, run > 1 ? "%s, %zu deep\n" : "%s\n", task_text(tree->report, tasks[left - 1]), run);
+        SAY(tree->output, run > 1 ? "%s, %zu deep\n" : "%s\n",
+            task_text(tree->report, tasks[left - 1]), run);
     }
 }
 
@@ -116,7 +122,9 @@ static void say_regions(const struct tree *tree, region_list regions, int depth)
     if (first->level == 0 && report->now.runtimes.count > 1)
         SAY(output, " of %s", base_name(report->now.runtimes.items[first->runtime]->path));
     if (first->level > 0)
-        SAY(output, ": level %d, %s of %d", first->level, regions.count > 1 ? arena_printf(ARENA(report), "%zu teams", regions.count) : "team", first->size);
+        SAY(output, ": level %d, %s of %d", first->level,
+            regions.count > 1 ? arena_printf(ARENA(report), "%zu teams", regions.count) : "team",
+            first->size);
     const char *pending = counts_text(report, first->task_counts, STATUS_QUEUED);
     SAY(output, *pending ? "; tasks: %s\n" : "%s\n", pending);
 
@@ -124,7 +132,8 @@ static void say_regions(const struct tree *tree, region_list regions, int depth)
     struct table by_look = {0};
     EACH (region, regions)
         for (struct seat *seat = region->seats; seat < region->seats + region->size; seat++) {
-            seat_list **group = (seat_list **)table_at(ARENA(report), &by_look, seat_look(tree, seat));
+            seat_list **group =
+                (seat_list **)table_at(ARENA(report), &by_look, seat_look(tree, seat));
             if (!*group)
                 PUSH(ARENA(report), groups, *group = NEW(ARENA(report), seat_list, 1));
             PUSH(ARENA(report), **group, seat);
@@ -157,7 +166,8 @@ void view_tree(const struct output *output)
     EACH (region, report->now.regions) {
         if (is_forked[region->id])
             continue;
-        region_list **group = (region_list **)table_at(ARENA(report), &by_look, tree.looks[region->id]);
+        region_list **group =
+            (region_list **)table_at(ARENA(report), &by_look, tree.looks[region->id]);
         if (!*group)
             PUSH(ARENA(report), roots, *group = NEW(ARENA(report), region_list, 1));
         PUSH(ARENA(report), **group, region);

@@ -1,4 +1,5 @@
-/* Each thread's state, and what it waits for. The stack suggests, and the runtime's memory proves. */
+/* Each thread's state, and what it waits for. The stack suggests, and the runtime's memory proves.
+ */
 #include "report/stack.h"
 
 enum { MAX_HINT_WORDS = 1024, MUTEX_SHARED = 128, MUTEX_OWNER_MASK = 0x3fffffff };
@@ -23,7 +24,9 @@ static const struct wait_form {
 
 const char *state_name(enum state state)
 {
-    static const char *const names[] = {NULL, "working", "runtime", "idle", "barrier", "taskwait", "taskgroup", "critical", "lock", "atomic", "ordered"};
+    static const char *const names[] = {NULL,      "working",  "runtime",   "idle",
+                                        "barrier", "taskwait", "taskgroup", "critical",
+                                        "lock",    "atomic",   "ordered"};
     return names[state];
 }
 
@@ -48,7 +51,9 @@ enum state state_of_ompt(ompd_word_t state)
     case ompt_state_wait_ordered:
         return STATE_ORDERED;
     default:
-        return state < ompt_state_wait_barrier ? STATE_WORKING : state <= ompt_state_wait_barrier_teams ? STATE_BARRIER : STATE_UNKNOWN;
+        return state < ompt_state_wait_barrier          ? STATE_WORKING
+               : state <= ompt_state_wait_barrier_teams ? STATE_BARRIER
+                                                        : STATE_UNKNOWN;
     }
 }
 
@@ -59,18 +64,23 @@ static size_t read_registers(ompdr_t *report, const struct thread *thread, ompd_
     if (!frame_register(report, thread, 0, processor->arguments[0], &words[0]))
         words[0] = 0;
     for (int number = 0; number < processor->register_count; number++)
-        count += number != processor->arguments[0] && frame_register(report, thread, 0, number, &words[count]);
+        count += number != processor->arguments[0] &&
+                 frame_register(report, thread, 0, number, &words[count]);
     return count;
 }
 
-static void ask_runtime(ompdr_t *report, struct thread *thread, const struct callout *callout, ompdx_wait_hint_t hint)
+static void ask_runtime(ompdr_t *report, struct thread *thread, const struct callout *callout,
+                        ompdx_wait_hint_t hint)
 {
     const struct stack *stack = thread->stack;
     ompd_addr_t words[REGISTER_COUNT + MAX_HINT_WORDS];
     ompdx_wait_info_t info;
     hint.words = words;
     hint.word_count = hint.register_count = read_registers(report, thread, words);
-    uint64_t low = stack->frames[0].sp, high = stack->frames[callout->caller < stack->count ? callout->caller : stack->count - 1].sp;
+    uint64_t low = stack->frames[0].sp,
+             high =
+                 stack->frames[callout->caller < stack->count ? callout->caller : stack->count - 1]
+                     .sp;
     size_t count = high > low ? (high - low) / sizeof *words : 0;
     count = count < MAX_HINT_WORDS ? count : MAX_HINT_WORDS;
     if (memory_read(report, low, count * sizeof *words, words + hint.word_count))
@@ -97,7 +107,8 @@ static void read_mutex_wait(ompdr_t *report, struct thread *thread)
         int32_t lock, count, owner, users, kind;
     } mutex;
     uint64_t address;
-    if (!is_in_system_call(report, thread->stack->frames[0].pc) || !frame_register(report, thread, 0, processor_of(report)->arguments[0], &address) ||
+    if (!is_in_system_call(report, thread->stack->frames[0].pc) ||
+        !frame_register(report, thread, 0, processor_of(report)->arguments[0], &address) ||
         !memory_read(report, address, sizeof mutex, &mutex))
         return;
     struct wait *wait = &thread->wait;
@@ -128,18 +139,23 @@ static enum state infer_state(ompdr_t *report, struct thread *thread)
     bool at_end = seat && innermost->absent && seat->arrival == AT_FINAL_BARRIER;
     const struct wait_form *form = &forms[at_end ? CALL_BARRIER : routine->kind];
     /* Its current task may be one that is only just beginning or ending. */
-    if (!seat || !form->kind || routine->role == ROLE_CLOSES || (form->kind == WAIT_BARRIER && thread->view->task != seat->implicit))
+    if (!seat || !form->kind || routine->role == ROLE_CLOSES ||
+        (form->kind == WAIT_BARRIER && thread->view->task != seat->implicit))
         return STATE_RUNTIME;
-    bool parked = is_in_system_call(report, stack->frames[0].pc) || is_in_passive_loop(report, stack->frames[0].pc);
+    bool parked = is_in_system_call(report, stack->frames[0].pc) ||
+                  is_in_passive_loop(report, stack->frames[0].pc);
     thread->wait.kind = form->kind;
     if (form->hint)
-        ask_runtime(report, thread, callout, (ompdx_wait_hint_t){form->hint, form->kind == WAIT_NEST_LOCK, parked, seat->region->arrivals, NULL, 0, 0});
+        ask_runtime(report, thread, callout,
+                    (ompdx_wait_hint_t){form->hint, form->kind == WAIT_NEST_LOCK, parked,
+                                        seat->region->arrivals, NULL, 0, 0});
     if (is_lock_wait(form->kind) && (!thread->wait.object || form->kind == WAIT_CRITICAL)) {
         uint64_t object = callout_argument(report, callout);
         bool is_unnamed = callout->call && routine->argument < 0;
         thread->wait.object = object || is_unnamed ? object : thread->wait.object;
     }
-    if ((at_end ? !parked : routine->role == ROLE_SOMETIMES || routine->kind == CALL_TASK) && !thread->wait.blocked) {
+    if ((at_end ? !parked : routine->role == ROLE_SOMETIMES || routine->kind == CALL_TASK) &&
+        !thread->wait.blocked) {
         thread->wait.kind = routine->kind == CALL_TASK && !at_end ? WAIT_DEPENDENCE : WAIT_NONE;
         return STATE_RUNTIME;
     }
@@ -149,7 +165,8 @@ static enum state infer_state(ompdr_t *report, struct thread *thread)
 static void read_state(ompdr_t *report, struct thread *thread)
 {
     enum state inferred = infer_state(report, thread);
-    if (thread->view && report->library.ompd_get_state(thread->view->handle, &thread->ompt_state, &thread->wait_id) == ompd_rc_ok)
+    if (thread->view && report->library.ompd_get_state(thread->view->handle, &thread->ompt_state,
+                                                       &thread->wait_id) == ompd_rc_ok)
         thread->state = state_of_ompt(thread->ompt_state);
     else
         thread->ompt_state = ompt_state_undefined;
@@ -157,22 +174,29 @@ static void read_state(ompdr_t *report, struct thread *thread)
     thread->state = thread->state ? thread->state : inferred;
     /* The agent names a lock by the program's variable, and a critical that has none by its own. */
     const struct snapshot *now = &report->now;
-    if (now->agent_high && thread->wait_id && is_lock_wait(thread->wait.kind) && thread->wait.kind <= WAIT_CRITICAL)
-        thread->wait.object = thread->wait_id >= now->agent_low && thread->wait_id < now->agent_high ? 0 : thread->wait_id;
+    if (now->agent_high && thread->wait_id && is_lock_wait(thread->wait.kind) &&
+        thread->wait.kind <= WAIT_CRITICAL)
+        thread->wait.object = thread->wait_id >= now->agent_low && thread->wait_id < now->agent_high
+                                  ? 0
+                                  : thread->wait_id;
 }
 
 static bool awaits(ompdr_t *report, const struct thread *thread, const struct task *task)
 {
     bool result = true;
     if (thread->wait.kind != WAIT_CHILDREN &&
-        report->library.ompdx_task_awaits(thread->view->task->handle, thread->wait.kind == WAIT_TASKGROUP ? ompdx_wait_taskgroup : ompdx_wait_dependence, task->handle, &result) != ompd_rc_ok)
+        report->library.ompdx_task_awaits(
+            thread->view->task->handle,
+            thread->wait.kind == WAIT_TASKGROUP ? ompdx_wait_taskgroup : ompdx_wait_dependence,
+            task->handle, &result) != ompd_rc_ok)
         return false;
     return result;
 }
 
 static bool waits_for_tasks(const struct thread *thread)
 {
-    return thread->wait.kind >= WAIT_CHILDREN && thread->wait.kind <= WAIT_DEPENDENCE && thread->view->task && thread->view->task->handle;
+    return thread->wait.kind >= WAIT_CHILDREN && thread->wait.kind <= WAIT_DEPENDENCE &&
+           thread->view->task && thread->view->task->handle;
 }
 
 static void find_awaited_tasks(ompdr_t *report)
@@ -192,9 +216,11 @@ static void find_awaited_tasks(ompdr_t *report)
             parent = NULL;
         }
         /* Of a group's deeper descendants, only those that have begun can be stuck. */
-        for (size_t i = 0; (task->thread || task->status == STATUS_DETACHED) && i < in_taskgroups.count; i++) {
+        for (size_t i = 0;
+             (task->thread || task->status == STATUS_DETACHED) && i < in_taskgroups.count; i++) {
             struct thread *thread = in_taskgroups.items[i];
-            if (thread != parent && thread != task->thread && thread->view->task->region == task->region && awaits(report, thread, task))
+            if (thread != parent && thread != task->thread &&
+                thread->view->task->region == task->region && awaits(report, thread, task))
                 PUSH(ARENA(report), thread->wait.tasks, task);
         }
     }

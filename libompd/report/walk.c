@@ -6,7 +6,8 @@ static void read_member(ompdr_t *report, struct seat *seat)
     const struct library *library = &report->library;
     ompd_thread_handle_t *handle;
     uint64_t lwp = 0;
-    if (library->ompd_get_thread_in_parallel(seat->region->handle, seat_number(seat), &handle) != ompd_rc_ok)
+    if (library->ompd_get_thread_in_parallel(seat->region->handle, seat_number(seat), &handle) !=
+        ompd_rc_ok)
         return;
     ompd_rc_t rc = library->ompd_get_thread_id(handle, OMPD_THREAD_ID_LWP, sizeof lwp, &lwp);
     if (rc == ompd_rc_ok) {
@@ -15,10 +16,15 @@ static void read_member(ompdr_t *report, struct seat *seat)
     }
     seat->lost = library->extended && rc == ompd_rc_unavailable;
     /* A library that gives no LWPs can still compare threads. */
-    for (size_t i = 0; rc != ompd_rc_ok && !library->extended && !seat->thread && i < report->now.threads.count; i++) {
+    for (size_t i = 0;
+         rc != ompd_rc_ok && !library->extended && !seat->thread && i < report->now.threads.count;
+         i++) {
         struct thread *thread = report->now.threads.items[i];
         int order;
-        if (thread->view && library->ompd_thread_handle_compare(handle, thread->view->handle, &order) == ompd_rc_ok && order == 0) {
+        if (thread->view &&
+            library->ompd_thread_handle_compare(handle, thread->view->handle, &order) ==
+                ompd_rc_ok &&
+            order == 0) {
             seat->thread = thread;
             seat->lwp = thread->lwp;
         }
@@ -35,7 +41,8 @@ void walk_members(ompdr_t *report, struct region *region)
 }
 
 /* The seat in the enclosing region of the thread that forked `inner`. */
-static struct seat *outer_seat(ompdr_t *report, const struct region *inner, const struct thread *thread)
+static struct seat *outer_seat(ompdr_t *report, const struct region *inner,
+                               const struct thread *thread)
 {
     struct region *outer = inner->parent;
     const struct task *generating = inner->generating;
@@ -54,7 +61,8 @@ static struct task *read_scheduler(ompdr_t *report, struct task *task)
 {
     ompd_task_handle_t *handle;
     struct task *scheduling = task->undeferred ? task->generating : NULL;
-    if (!task->undeferred && report->library.ompd_get_scheduling_task_handle(task->handle, &handle) == ompd_rc_ok)
+    if (!task->undeferred &&
+        report->library.ompd_get_scheduling_task_handle(task->handle, &handle) == ompd_rc_ok)
         scheduling = keep_task(report, handle, task->region->runtime);
     follow_generators(report, scheduling);
     task->scheduling = scheduling;
@@ -65,13 +73,15 @@ static struct task *read_scheduler(ompdr_t *report, struct task *task)
 static void take_seats(ompdr_t *report, struct thread *thread, struct view *view, struct seat *seat)
 {
     struct task *top = view->task;
-    for (struct region *inner = NULL; seat && !seat->implicit->thread; seat = outer_seat(report, inner, thread)) {
+    for (struct region *inner = NULL; seat && !seat->implicit->thread;
+         seat = outer_seat(report, inner, thread)) {
         seat->thread = seat->implicit->thread = thread;
         seat->lwp = thread->lwp;
         seat->inner = inner;
         PUSH(ARENA(report), view->seats, seat);
         follow_generators(report, seat->implicit);
-        for (; top && top->kind == ompdx_task_explicit && !top->thread; top = read_scheduler(report, top)) {
+        for (; top && top->kind == ompdx_task_explicit && !top->thread;
+             top = read_scheduler(report, top)) {
             top->thread = thread;
             PUSH(ARENA(report), seat->tasks, top);
         }
@@ -91,20 +101,26 @@ static void walk_view(ompdr_t *report, struct thread *thread, struct view *view)
     ompd_wait_id_t wait_id;
     ompd_rc_t rc = library->ompd_get_curr_parallel_handle(view->handle, &parallel);
     if (rc != ompd_rc_ok) {
-        view->idle = library->ompd_get_state(view->handle, &state, &wait_id) == ompd_rc_ok && state == ompt_state_idle;
+        view->idle = library->ompd_get_state(view->handle, &state, &wait_id) == ompd_rc_ok &&
+                     state == ompt_state_idle;
         if (rc != ompd_rc_unavailable)
-            add_problem(report, "the team of thread %d cannot be read (%s)", thread->number, rc_name(rc));
+            add_problem(report, "the team of thread %d cannot be read (%s)", thread->number,
+                        rc_name(rc));
         return;
     }
     struct region *region = keep_region(report, parallel, view->runtime);
-    if (!region || library->ompd_get_icv_from_scope(view->handle, ompd_scope_thread, report->thread_num_icv, &number) != ompd_rc_ok ||
+    if (!region ||
+        library->ompd_get_icv_from_scope(view->handle, ompd_scope_thread, report->thread_num_icv,
+                                         &number) != ompd_rc_ok ||
         number < 0 || number >= region->size)
         return;
-    rc = (library->extended ? library->ompdx_get_curr_task_handle : library->ompd_get_curr_task_handle)(view->handle, &task);
+    rc = (library->extended ? library->ompdx_get_curr_task_handle
+                            : library->ompd_get_curr_task_handle)(view->handle, &task);
     if (rc == ompd_rc_ok)
         view->task = keep_task(report, task, view->runtime);
     else if (rc != ompd_rc_unavailable)
-        add_problem(report, "the task of thread %d cannot be read (%s)", thread->number, rc_name(rc));
+        add_problem(report, "the task of thread %d cannot be read (%s)", thread->number,
+                    rc_name(rc));
     if (view->task)
         view->task->status = STATUS_RUNNING;
     follow_generators(report, view->task);
@@ -132,16 +148,21 @@ void walk_thread(ompdr_t *report, struct thread *thread)
     for (int runtime = 0; runtime < count; runtime++) {
         ompd_thread_handle_t *handle;
         uint64_t lwp = (uint64_t)thread->lwp;
-        ompd_rc_t status = library->extended ? report->now.runtimes.items[runtime]->status : ompd_rc_ok;
+        ompd_rc_t status =
+            library->extended ? report->now.runtimes.items[runtime]->status : ompd_rc_ok;
         thread->unreadable |= status != ompd_rc_ok && status != ompd_rc_unavailable;
         if (status != ompd_rc_ok)
             continue;
-        ompd_rc_t rc = library->extended ? library->ompdx_get_thread_handle(report->space, runtime, thread->lwp, &handle)
-                                         : library->ompd_get_thread_handle(report->space, OMPD_THREAD_ID_LWP, sizeof lwp, &lwp, &handle);
+        ompd_rc_t rc =
+            library->extended
+                ? library->ompdx_get_thread_handle(report->space, runtime, thread->lwp, &handle)
+                : library->ompd_get_thread_handle(report->space, OMPD_THREAD_ID_LWP, sizeof lwp,
+                                                  &lwp, &handle);
         if (rc != ompd_rc_ok) {
             thread->unreadable = rc != ompd_rc_unavailable && library->extended;
             if (thread->unreadable)
-                add_problem(report, "whether thread %d is an OpenMP thread cannot be read (%s)", thread->number, rc_name(rc));
+                add_problem(report, "whether thread %d is an OpenMP thread cannot be read (%s)",
+                            thread->number, rc_name(rc));
             continue;
         }
         struct view *view = NEW(ARENA(report), struct view, 1);
@@ -180,7 +201,9 @@ void walk_pending(ompdr_t *report)
         walk_members(report, region);
         read_region_entry(report, region);
         struct visit visit = {report, region->runtime, NULL};
-        ompd_rc_t rc = library->extended ? library->ompdx_visit_pending_tasks(region->handle, keep_pending, &visit) : ompd_rc_ok;
+        ompd_rc_t rc = library->extended ? library->ompdx_visit_pending_tasks(region->handle,
+                                                                              keep_pending, &visit)
+                                         : ompd_rc_ok;
         if (rc != ompd_rc_ok && rc != ompd_rc_unavailable)
             add_problem(report, "the queued tasks of a team cannot all be read (%s)", rc_name(rc));
     }
@@ -189,7 +212,9 @@ void walk_pending(ompdr_t *report)
             continue;
         task->region->task_counts[task->status]++;
         struct visit visit = {report, task->region->runtime, task};
-        ompd_rc_t rc = library->extended ? library->ompdx_visit_successors(task->handle, keep_pending, &visit) : ompd_rc_ok;
+        ompd_rc_t rc = library->extended
+                           ? library->ompdx_visit_successors(task->handle, keep_pending, &visit)
+                           : ompd_rc_ok;
         if (rc != ompd_rc_ok)
             add_problem(report, "the dependences of a task cannot all be read (%s)", rc_name(rc));
     }

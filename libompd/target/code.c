@@ -87,11 +87,13 @@ static void run_store(struct scan *scan, const struct instruction *store, struct
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         struct value value = register_value(scan, sources[i]);
         if (value.kind == ARGUMENT && !scan->facts->argument_slots[value.number])
-            scan->facts->argument_slots[value.number] = (int64_t)(base.number + store->offset + 8 * i - frame.number);
+            scan->facts->argument_slots[value.number] =
+                (int64_t)(base.number + store->offset + 8 * i - frame.number);
     }
 }
 
-static struct value run_address(struct scan *scan, const struct instruction *instruction, struct value base)
+static struct value run_address(struct scan *scan, const struct instruction *instruction,
+                                struct value base)
 {
     if (instruction->offset && (base.kind == CONTENTS || base.kind == ARGUMENT))
         return (struct value){UNKNOWN, 0};
@@ -117,7 +119,7 @@ static struct value run(struct scan *scan, const struct instruction *instruction
     if (instruction->has_memory && instruction->operation != OP_ADDRESS) {
         if (instruction->thread_relative || base.kind == THREAD_POINTER) {
             /* A small absolute offset is the stack protector's canary. */
-if (instruction->base != CPU_NONE || (int64_t)instruction->offset < 0)
+            if (instruction->base != CPU_NONE || (int64_t)instruction->offset < 0)
                 note_tls(scan, base, instruction->offset);
             return (struct value){UNKNOWN, 0};
         }
@@ -153,7 +155,8 @@ if (instruction->base != CPU_NONE || (int64_t)instruction->offset < 0)
     return (struct value){UNKNOWN, 0};
 }
 
-ompd_rc_t code_scan(const struct target *target, const struct cpu *cpu, const struct module *module, uint64_t function, struct code_facts *facts)
+ompd_rc_t code_scan(const struct target *target, const struct cpu *cpu, const struct module *module,
+                    uint64_t function, struct code_facts *facts)
 {
     uint8_t code[WINDOW];
     size_t size = sizeof code;
@@ -169,7 +172,8 @@ ompd_rc_t code_scan(const struct target *target, const struct cpu *cpu, const st
     scan.registers[cpu->stack_pointer].kind = FRAME;
 
     struct instruction instruction;
-    for (size_t at = 0; cpu->decode(code + at, size - at, function + at, &instruction); at += instruction.length) {
+    for (size_t at = 0; cpu->decode(code + at, size - at, function + at, &instruction);
+         at += instruction.length) {
         struct value result = run(&scan, &instruction);
         if (instruction.destination != CPU_NONE)
             scan.registers[instruction.destination] = result;

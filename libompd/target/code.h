@@ -12,7 +12,7 @@ struct code_facts {
     /* The module's variables, in order of first use. */
     uint64_t globals[CODE_MAX_GLOBALS];
     size_t global_count;
-bool takes_first_address; /* rather than reading the first variable in place */
+    bool takes_first_address; /* rather than reading the first variable in place */
 
     /* These cover the instructions before the first return. */
     bool returns;
@@ -26,6 +26,7 @@ bool takes_first_address; /* rather than reading the first variable in place */
     int64_t argument_slots[6];
 };
 
-ompd_rc_t code_scan(const struct target *target, const struct cpu *cpu, const struct module *module, uint64_t function, struct code_facts *facts);
+ompd_rc_t code_scan(const struct target *target, const struct cpu *cpu, const struct module *module,
+                    uint64_t function, struct code_facts *facts);
 
 #endif

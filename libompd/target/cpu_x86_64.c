@@ -179,7 +179,8 @@ static void classify(const struct encoding *in, struct instruction *out)
 static bool decode(const uint8_t *code, size_t size, uint64_t address, struct instruction *out)
 {
     struct encoding in = {.next = code, .end = code + size, .reg = CPU_NONE, .rm = CPU_NONE};
-    *out = (struct instruction){.destination = CPU_NONE, .source = CPU_NONE, .source2 = CPU_NONE, .base = CPU_NONE};
+    *out = (struct instruction){
+        .destination = CPU_NONE, .source = CPU_NONE, .source2 = CPU_NONE, .base = CPU_NONE};
     if (!take_opcode(&in, out))
         return false;
     char form = forms[in.opcode];

@@ -4,7 +4,8 @@
 
 enum { R_DEBUG_MAP = 8 };
 
-static ompd_rc_t append(const struct target *target, struct loader *loader, const struct module *module)
+static ompd_rc_t append(const struct target *target, struct loader *loader,
+                        const struct module *module)
 {
     size_t count = loader->count;
     if ((count & (count - 1)) == 0) {
@@ -38,7 +39,6 @@ static ompd_rc_t read_list(const struct target *target, struct loader *loader)
             continue;
         if (module_open(target, &module) == ompd_rc_ok)
             TRY(append(target, loader, &module));
-
     }
     return ompd_rc_ok;
 }
@@ -74,7 +74,8 @@ void loader_deinit(const struct target *target, struct loader *loader)
     *loader = (struct loader){0};
 }
 
-ompd_rc_t loader_symbol(const struct target *target, const struct loader *loader, const char *name, uint64_t *address)
+ompd_rc_t loader_symbol(const struct target *target, const struct loader *loader, const char *name,
+                        uint64_t *address)
 {
     for (size_t i = 0; i < loader->count; i++) {
         struct range symbol;
@@ -86,16 +87,19 @@ ompd_rc_t loader_symbol(const struct target *target, const struct loader *loader
     return target_lookup(target, name, address);
 }
 
-ompd_rc_t loader_module(const struct target *target, struct loader *loader, uint64_t address, const struct module **found)
+ompd_rc_t loader_module(const struct target *target, struct loader *loader, uint64_t address,
+                        const struct module **found)
 {
     struct module *nearest = NULL;
-    for (struct module *module = loader->modules; module < loader->modules + loader->count; module++)
+    for (struct module *module = loader->modules; module < loader->modules + loader->count;
+         module++)
         if (module->bias <= address && (!nearest || module->bias > nearest->bias))
             nearest = module;
-    if (!nearest || module_map(target, nearest) != ompd_rc_ok || !range_holds(nearest->extent, address))
+    if (!nearest || module_map(target, nearest) != ompd_rc_ok ||
+        !range_holds(nearest->extent, address))
         return ompd_rc_unavailable;
     *found = nearest;
-return ompd_rc_ok;
+    return ompd_rc_ok;
 }
 
 ompd_rc_t loader_machine(const struct target *target, struct loader *loader, uint16_t *machine)

@@ -14,7 +14,6 @@ struct loader {
     size_t count;
     uint64_t last_address;
     struct link_node last;
-    
 };
 
 /* Reads the list again if its end has changed since the last call, and says so. */
@@ -22,10 +21,12 @@ ompd_rc_t loader_refresh(const struct target *target, struct loader *loader, boo
 void loader_deinit(const struct target *target, struct loader *loader);
 
 /* The first exported definition in any module, else what the tool knows. */
-ompd_rc_t loader_symbol(const struct target *target, const struct loader *loader, const char *name, uint64_t *address);
+ompd_rc_t loader_symbol(const struct target *target, const struct loader *loader, const char *name,
+                        uint64_t *address);
 
 /* The module that holds `address`, with its program headers read. */
-ompd_rc_t loader_module(const struct target *target, struct loader *loader, uint64_t address, const struct module **found);
+ompd_rc_t loader_module(const struct target *target, struct loader *loader, uint64_t address,
+                        const struct module **found);
 
 /* The ELF machine number. */
 ompd_rc_t loader_machine(const struct target *target, struct loader *loader, uint16_t *machine);

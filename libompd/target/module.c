@@ -2,7 +2,13 @@
 
 #include <elf.h>
 
-enum { MAX_DYNAMIC_ENTRIES = 4096, MAX_SEGMENTS = 64, MAX_HASH_CHAIN = 4096, MAX_SYMBOL_NAME = 64, MAX_MOVED_IMPORTS = 64 };
+enum {
+    MAX_DYNAMIC_ENTRIES = 4096,
+    MAX_SEGMENTS = 64,
+    MAX_HASH_CHAIN = 4096,
+    MAX_SYMBOL_NAME = 64,
+    MAX_MOVED_IMPORTS = 64
+};
 enum { GNU_BUCKETS, GNU_FIRST_SYMBOL, GNU_BLOOM_WORDS, GNU_BLOOM_SHIFT };
 
 static void note_dynamic_entry(struct module *module, const Elf64_Dyn *entry)
@@ -46,7 +52,8 @@ ompd_rc_t module_open(const struct target *target, struct module *module)
     return ompd_rc_error;
 }
 
-static ompd_rc_t find_header(const struct target *target, const struct module *module, uint64_t *address, Elf64_Ehdr *header)
+static ompd_rc_t find_header(const struct target *target, const struct module *module,
+                             uint64_t *address, Elf64_Ehdr *header)
 {
     /* Only an executable at a fixed address has no bias. Its hash table follows its headers. */
     uint64_t hash = module->gnu_hash ? module->gnu_hash : module->sysv_hash;
@@ -74,7 +81,8 @@ ompd_rc_t module_map(const struct target *target, struct module *module)
         struct range range = {start, start + segment->p_memsz};
         if (segment->p_type == PT_LOAD && range.high > mapped.extent.high)
             mapped.extent.high = range.high;
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W) && segment->p_memsz > segment->p_filesz)
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W) &&
+            segment->p_memsz > segment->p_filesz)
             mapped.data = range;
         else if (segment->p_type == PT_GNU_RELRO)
             mapped.relro = range;
@@ -91,11 +99,13 @@ ompd_rc_t module_map(const struct target *target, struct module *module)
     return ompd_rc_ok;
 }
 
-static ompd_rc_t match_symbol(const struct target *target, const struct module *module, uint32_t index, const char *name, struct range *found)
+static ompd_rc_t match_symbol(const struct target *target, const struct module *module,
+                              uint32_t index, const char *name, struct range *found)
 {
     Elf64_Sym symbol;
     char text[MAX_SYMBOL_NAME];
-    TRY(target_read(target, module->symbols + (uint64_t)index * sizeof symbol, sizeof symbol, &symbol));
+    TRY(target_read(target, module->symbols + (uint64_t)index * sizeof symbol, sizeof symbol,
+                    &symbol));
     if (symbol.st_shndx == SHN_UNDEF)
         return ompd_rc_unavailable;
     ompd_rc_t rc = target_read_string(target, module->strings + symbol.st_name, sizeof text, text);
@@ -108,12 +118,14 @@ static ompd_rc_t match_symbol(const struct target *target, const struct module *
     return ompd_rc_ok;
 }
 
-static ompd_rc_t read_index(const struct target *target, uint64_t array, uint32_t index, uint32_t *value)
+static ompd_rc_t read_index(const struct target *target, uint64_t array, uint32_t index,
+                            uint32_t *value)
 {
     return target_read(target, array + (uint64_t)index * sizeof *value, sizeof *value, value);
 }
 
-static ompd_rc_t search_gnu_hash(const struct target *target, const struct module *module, const char *name, struct range *symbol)
+static ompd_rc_t search_gnu_hash(const struct target *target, const struct module *module,
+                                 const char *name, struct range *symbol)
 {
     const uint32_t *header = module->hash_header;
     if (header[GNU_BLOOM_WORDS] == 0)
@@ -126,22 +138,26 @@ static ompd_rc_t search_gnu_hash(const struct target *target, const struct modul
     uint64_t buckets = bloom + 8 * (uint64_t)header[GNU_BLOOM_WORDS];
     uint64_t chains = buckets + 4 * (uint64_t)header[GNU_BUCKETS];
     uint64_t filter;
-    TRY(target_read_word(target, bloom + 8 * (uint64_t)(hash / 64 % header[GNU_BLOOM_WORDS]), &filter));
+    TRY(target_read_word(target, bloom + 8 * (uint64_t)(hash / 64 % header[GNU_BLOOM_WORDS]),
+                         &filter));
     if (!(filter >> hash % 64 & filter >> (hash >> header[GNU_BLOOM_SHIFT] % 32) % 64 & 1))
         return ompd_rc_unavailable;
 
     uint32_t index;
     TRY(read_index(target, buckets, hash % header[GNU_BUCKETS], &index));
-    for (uint32_t step = 0, link = 0; index && !(link & 1) && step < MAX_HASH_CHAIN; step++, index++) {
+    for (uint32_t step = 0, link = 0; index && !(link & 1) && step < MAX_HASH_CHAIN;
+         step++, index++) {
         TRY(read_index(target, chains, index - header[GNU_FIRST_SYMBOL], &link));
-        ompd_rc_t rc = (link | 1) == (hash | 1) ? match_symbol(target, module, index, name, symbol) : ompd_rc_unavailable;
+        ompd_rc_t rc = (link | 1) == (hash | 1) ? match_symbol(target, module, index, name, symbol)
+                                                : ompd_rc_unavailable;
         if (rc != ompd_rc_unavailable)
             return rc;
     }
     return ompd_rc_unavailable;
 }
 
-static ompd_rc_t search_sysv_hash(const struct target *target, const struct module *module, const char *name, struct range *symbol)
+static ompd_rc_t search_sysv_hash(const struct target *target, const struct module *module,
+                                  const char *name, struct range *symbol)
 {
     uint32_t hash = 0;
     for (const char *letter = name; *letter; letter++) {
@@ -161,16 +177,20 @@ static ompd_rc_t search_sysv_hash(const struct target *target, const struct modu
     return ompd_rc_unavailable;
 }
 
-ompd_rc_t module_symbol(const struct target *target, const struct module *module, const char *name, struct range *symbol)
+ompd_rc_t module_symbol(const struct target *target, const struct module *module, const char *name,
+                        struct range *symbol)
 {
     if (module->hash_header[0] == 0)
         return ompd_rc_unavailable;
-    return module->gnu_hash ? search_gnu_hash(target, module, name, symbol) : search_sysv_hash(target, module, name, symbol);
+    return module->gnu_hash ? search_gnu_hash(target, module, name, symbol)
+                            : search_sysv_hash(target, module, name, symbol);
 }
 
-ompd_rc_t module_function(const struct target *target, const struct module *module, uint64_t address, uint64_t *start)
+ompd_rc_t module_function(const struct target *target, const struct module *module,
+                          uint64_t address, uint64_t *start)
 {
-    /* Version 1, then the encodings that every linker uses: pcrel|sdata4, udata4, datarel|sdata4. */
+    /* Version 1, then the encodings that every linker uses: pcrel|sdata4, udata4, datarel|sdata4.
+     */
     static const uint8_t usual[4] = {1, 0x1b, 0x03, 0x3b};
     struct {
         uint8_t format[4];
@@ -199,7 +219,8 @@ ompd_rc_t module_function(const struct target *target, const struct module *modu
     return rc;
 }
 
-ompd_rc_t module_import(const struct target *target, const struct module *module, uint64_t slot, size_t size, char *name)
+ompd_rc_t module_import(const struct target *target, const struct module *module, uint64_t slot,
+                        size_t size, char *name)
 {
     Elf64_Rela relocation;
     Elf64_Sym symbol;
@@ -214,10 +235,12 @@ ompd_rc_t module_import(const struct target *target, const struct module *module
     for (uint64_t step = 0; step <= index && step <= MAX_MOVED_IMPORTS; step++) {
         if (index - step >= count)
             continue;
-        TRY(target_read(target, module->imports + (index - step) * sizeof relocation, sizeof relocation, &relocation));
+        TRY(target_read(target, module->imports + (index - step) * sizeof relocation,
+                        sizeof relocation, &relocation));
         if (module->bias + relocation.r_offset != slot)
             continue;
-        TRY(target_read(target, module->symbols + ELF64_R_SYM(relocation.r_info) * sizeof symbol, sizeof symbol, &symbol));
+        TRY(target_read(target, module->symbols + ELF64_R_SYM(relocation.r_info) * sizeof symbol,
+                        sizeof symbol, &symbol));
         return target_read_string(target, module->strings + symbol.st_name, size, name);
     }
     return ompd_rc_unavailable;
@@ -225,6 +248,7 @@ ompd_rc_t module_import(const struct target *target, const struct module *module
 
 void module_path(const struct target *target, const struct module *module, char path[MAX_STRING])
 {
-    if (!module->name || target_read_string(target, module->name, MAX_STRING, path) == ompd_rc_device_read_error)
+    if (!module->name ||
+        target_read_string(target, module->name, MAX_STRING, path) == ompd_rc_device_read_error)
         path[0] = 0;
 }

@@ -3,14 +3,16 @@
 enum { MAX_NODE_TO_TID = 64, FEW_THREADS = 64 };
 
 /* glibc describes each field to debuggers as {bits, count, offset}. */
-static ompd_rc_t read_offset(const struct target *target, const struct loader *loader, const char *descriptor, uint32_t *offset)
+static ompd_rc_t read_offset(const struct target *target, const struct loader *loader,
+                             const char *descriptor, uint32_t *offset)
 {
     uint64_t address;
     TRY(loader_symbol(target, loader, descriptor, &address));
     return target_read(target, address + 2 * sizeof *offset, sizeof *offset, offset);
 }
 
-static ompd_rc_t locate_lists(const struct target *target, const struct loader *loader, uint64_t lists[2])
+static ompd_rc_t locate_lists(const struct target *target, const struct loader *loader,
+                              uint64_t lists[2])
 {
     uint32_t used, user;
     /* Since 2.33 they are members of the loader's state. */
@@ -28,16 +30,18 @@ static ompd_rc_t locate_lists(const struct target *target, const struct loader *
     return target_lookup(target, "__stack_user", &lists[1]);
 }
 
-ompd_rc_t pthreads_locate(const struct target *target, const struct loader *loader, struct pthreads *pthreads)
+ompd_rc_t pthreads_locate(const struct target *target, const struct loader *loader,
+                          struct pthreads *pthreads)
 {
     if (pthreads->located)
         return ompd_rc_ok;
     uint64_t size_address;
     TRY(read_offset(target, loader, "_thread_db_pthread_list", &pthreads->list_offset));
     TRY(read_offset(target, loader, "_thread_db_pthread_tid", &pthreads->tid_offset));
-    
+
     TRY(loader_symbol(target, loader, "_thread_db_sizeof_pthread", &size_address));
-    TRY(target_read(target, size_address, sizeof pthreads->control_block_size, &pthreads->control_block_size));
+    TRY(target_read(target, size_address, sizeof pthreads->control_block_size,
+                    &pthreads->control_block_size));
     TRY(locate_lists(target, loader, pthreads->lists));
     uint32_t gap = pthreads->tid_offset - pthreads->list_offset;
     if (gap < 16 || gap > MAX_NODE_TO_TID)
@@ -53,7 +57,8 @@ void pthreads_deinit(const struct target *target, struct pthreads *pthreads)
 }
 
 /* Follows `next` (direction 0) or `prev` (1). Only a list that closes is whole. */
-static ompd_rc_t walk_list(const struct target *target, struct pthreads *pthreads, int list, int direction)
+static ompd_rc_t walk_list(const struct target *target, struct pthreads *pthreads, int list,
+                           int direction)
 {
     uint32_t gap = pthreads->tid_offset - pthreads->list_offset;
     struct cycle_guard guard = {0};
@@ -76,7 +81,8 @@ static ompd_rc_t walk_list(const struct target *target, struct pthreads *pthread
     return ompd_rc_ok;
 }
 
-static bool is_current(const struct target *target, const struct pthreads *pthreads, uint64_t pthread)
+static bool is_current(const struct target *target, const struct pthreads *pthreads,
+                       uint64_t pthread)
 {
     uint64_t known;
     int32_t lwp;
@@ -89,9 +95,11 @@ static bool has_no_new_thread(const struct target *target, const struct pthreads
 {
     for (int list = 0; list < 2; list++) {
         uint64_t front;
-        if (!pthreads->settled || target_read_word(target, pthreads->lists[list], &front) != ompd_rc_ok ||
+        if (!pthreads->settled ||
+            target_read_word(target, pthreads->lists[list], &front) != ompd_rc_ok ||
             front != pthreads->heads[list][0] ||
-            (front != pthreads->lists[list] && !is_current(target, pthreads, front - pthreads->list_offset)))
+            (front != pthreads->lists[list] &&
+             !is_current(target, pthreads, front - pthreads->list_offset)))
             return false;
     }
     return true;
@@ -106,7 +114,8 @@ ompd_rc_t pthreads_refresh(const struct target *target, struct pthreads *pthread
     pthreads->settled = true;
     pthreads->generation++;
     for (int list = 0; list < 2; list++) {
-        ompd_rc_t rc = target_read(target, pthreads->lists[list], sizeof pthreads->heads[list], pthreads->heads[list]);
+        ompd_rc_t rc = target_read(target, pthreads->lists[list], sizeof pthreads->heads[list],
+                                   pthreads->heads[list]);
         if (rc == ompd_rc_ok && pthreads->heads[list][0] == 0)
             continue; /* glibc has not started */
         /* Behind one damaged thread, the others can be reached from the far end. */
@@ -118,17 +127,20 @@ ompd_rc_t pthreads_refresh(const struct target *target, struct pthreads *pthread
     pthreads->main = pthreads->heads[1][1] - pthreads->list_offset;
     pthreads->outcome = result;
     /* A callback that failed once may work next time. */
-    pthreads->settled &= result != ompd_rc_nomem && (result == ompd_rc_ok || pthreads->by_lwp.count > FEW_THREADS);
+    pthreads->settled &=
+        result != ompd_rc_nomem && (result == ompd_rc_ok || pthreads->by_lwp.count > FEW_THREADS);
     return result;
 }
 
-ompd_rc_t pthreads_to_lwp(const struct target *target, const struct pthreads *pthreads, uint64_t pthread, int32_t *lwp)
+ompd_rc_t pthreads_to_lwp(const struct target *target, const struct pthreads *pthreads,
+                          uint64_t pthread, int32_t *lwp)
 {
     TRY(target_read_int(target, pthread + pthreads->tid_offset, lwp));
     return *lwp > 0 ? ompd_rc_ok : ompd_rc_unavailable;
 }
 
-ompd_rc_t pthreads_from_lwp(const struct target *target, struct pthreads *pthreads, uint64_t lwp, uint64_t *pthread)
+ompd_rc_t pthreads_from_lwp(const struct target *target, struct pthreads *pthreads, uint64_t lwp,
+                            uint64_t *pthread)
 {
     if (map_get(&pthreads->by_lwp, lwp, pthread) && is_current(target, pthreads, *pthread))
         return ompd_rc_ok;

@@ -20,17 +20,18 @@ struct pthreads {
     bool settled; /* every thread on the lists had an LWP */
 };
 
-ompd_rc_t pthreads_locate(const struct target *target, const struct loader *loader, struct pthreads *pthreads);
+ompd_rc_t pthreads_locate(const struct target *target, const struct loader *loader,
+                          struct pthreads *pthreads);
 void pthreads_deinit(const struct target *target, struct pthreads *pthreads);
 
 /* Adds new threads to the maps. Those that have ended may stay in them. */
 ompd_rc_t pthreads_refresh(const struct target *target, struct pthreads *pthreads);
 
 /* These return `unavailable` for a thread that does not exist. */
-ompd_rc_t pthreads_from_lwp(const struct target *target, struct pthreads *pthreads, uint64_t lwp, uint64_t *pthread);
-ompd_rc_t pthreads_to_lwp(const struct target *target, const struct pthreads *pthreads, uint64_t pthread, int32_t *lwp);
+ompd_rc_t pthreads_from_lwp(const struct target *target, struct pthreads *pthreads, uint64_t lwp,
+                            uint64_t *pthread);
+ompd_rc_t pthreads_to_lwp(const struct target *target, const struct pthreads *pthreads,
+                          uint64_t pthread, int32_t *lwp);
 ompd_rc_t pthreads_check(const struct target *target, struct pthreads *pthreads, uint64_t pthread);
-
-
 
 #endif

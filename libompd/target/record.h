@@ -22,7 +22,8 @@ struct record {
 };
 
 /* False if the field cannot be part of a record. */
-static inline bool field_define(struct field *field, struct shape *shape, int64_t offset, uint32_t width)
+static inline bool field_define(struct field *field, struct shape *shape, int64_t offset,
+                                uint32_t width)
 {
     if (offset < 0 || offset + width > RECORD_CAPACITY)
         return false;
@@ -34,12 +35,14 @@ static inline bool field_define(struct field *field, struct shape *shape, int64_
     return true;
 }
 
-static inline ompd_rc_t record_read(const struct target *target, uint64_t address, struct shape shape, struct record *record)
+static inline ompd_rc_t record_read(const struct target *target, uint64_t address,
+                                    struct shape shape, struct record *record)
 {
     if (!is_pointer(address, 4))
         return ompd_rc_error;
     record->address = address;
-    return target_read(target, address + shape.low, shape.high - shape.low, record->bytes + shape.low);
+    return target_read(target, address + shape.low, shape.high - shape.low,
+                       record->bytes + shape.low);
 }
 
 static inline uint64_t record_word(const struct record *record, struct field field)

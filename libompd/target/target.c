@@ -56,7 +56,8 @@ ompd_rc_t target_read_copy(const struct target *target, uint64_t address, size_t
     return rc;
 }
 
-ompd_rc_t target_read_some(const struct target *target, uint64_t address, size_t *size, void *buffer)
+ompd_rc_t target_read_some(const struct target *target, uint64_t address, size_t *size,
+                           void *buffer)
 {
     size_t in_page = TARGET_PAGE - address % TARGET_PAGE;
     /* A debugger that fills in a core from files cannot read past the end of a section. */
@@ -68,7 +69,8 @@ ompd_rc_t target_read_some(const struct target *target, uint64_t address, size_t
     return ompd_rc_device_read_error;
 }
 
-ompd_rc_t target_read_string(const struct target *target, uint64_t address, size_t size, char *buffer)
+ompd_rc_t target_read_string(const struct target *target, uint64_t address, size_t size,
+                             char *buffer)
 {
     enum { CHUNK = 64 };
     for (size_t done = 0, step; done < size; done += step) {
@@ -84,14 +86,16 @@ ompd_rc_t target_read_string(const struct target *target, uint64_t address, size
 ompd_rc_t target_lookup(const struct target *target, const char *name, uint64_t *address)
 {
     ompd_address_t found = {0};
-    if (target->callbacks.symbol_addr_lookup(target->context, NULL, name, &found, NULL) != ompd_rc_ok ||
+    if (target->callbacks.symbol_addr_lookup(target->context, NULL, name, &found, NULL) !=
+            ompd_rc_ok ||
         !is_pointer(found.address, 1))
         return ompd_rc_unavailable;
     *address = found.address;
     return ompd_rc_ok;
 }
 
-ompd_rc_t list_holds(const struct target *target, uint64_t first, uint32_t link_offset, uint64_t wanted, bool *holds)
+ompd_rc_t list_holds(const struct target *target, uint64_t first, uint32_t link_offset,
+                     uint64_t wanted, bool *holds)
 {
     struct cycle_guard guard = {0};
     uint64_t node = first;

@@ -16,11 +16,11 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 /* Passes a failure on to the caller. */
-#define TRY(call) \
-    do { \
+#define TRY(call)                    \
+    do {                             \
         ompd_rc_t failure_ = (call); \
-        if (failure_ != ompd_rc_ok) \
-            return failure_; \
+        if (failure_ != ompd_rc_ok)  \
+            return failure_;         \
     } while (0)
 
 /* Target memory is untrusted, so every walk ends at one of these. docs/limits.md lists them. */
@@ -64,15 +64,18 @@ ompd_rc_t target_read_int(const struct target *target, uint64_t address, int32_t
 /* The caller frees `*copy`. */
 ompd_rc_t target_read_copy(const struct target *target, uint64_t address, size_t size, void *copy);
 /* For data of unknown length: reads up to `*size` bytes, at least one, and says how many. */
-ompd_rc_t target_read_some(const struct target *target, uint64_t address, size_t *size, void *buffer);
+ompd_rc_t target_read_some(const struct target *target, uint64_t address, size_t *size,
+                           void *buffer);
 /* Cuts a longer string short, and then returns `incomplete`. */
-ompd_rc_t target_read_string(const struct target *target, uint64_t address, size_t size, char *buffer);
+ompd_rc_t target_read_string(const struct target *target, uint64_t address, size_t size,
+                             char *buffer);
 
 /* Asks the tool. Some tools do not survive a failed lookup, so this is the last resort. */
 ompd_rc_t target_lookup(const struct target *target, const char *name, uint64_t *address);
 
 /* Whether a list, whose nodes have their link at `link_offset`, holds `wanted`. */
-ompd_rc_t list_holds(const struct target *target, uint64_t first, uint32_t link_offset, uint64_t wanted, bool *holds);
+ompd_rc_t list_holds(const struct target *target, uint64_t first, uint32_t link_offset,
+                     uint64_t wanted, bool *holds);
 
 /* Brent's cycle detection, for lists in the target. Start from all zeroes. */
 struct cycle_guard {
