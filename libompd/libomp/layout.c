@@ -25,7 +25,7 @@ enum {
 };
 enum { SIZE_THREAD, SIZE_TASK, SIZE_INT = 22, SIZE_CHAR };
 enum { AFTER_TABLE_LOCATIONS, AFTER_TABLE_STATE, AFTER_TABLE_WORDS };
-enum { MAX_DATA_SIZE = 4 << 20 };
+enum { MAX_DATA_SIZE = 4 << 20, NEAR_WORDS = 16 };
 
 /* Clang lays the variables out upwards, and GCC downwards. */
 struct table {
@@ -136,6 +136,26 @@ static ompd_rc_t first_global(const struct runtime *runtime, const char *functio
     return ompd_rc_ok;
 }
 
+/* A barrier checks its caller against the capacity of the array of threads, after whatever a build
+ * with assertions reads first. The array of roots follows that array, which tells the right one. */
+static ompd_rc_t find_capacity(struct runtime *runtime, uint64_t array)
+{
+    const struct target *target = &runtime->process->target;
+    struct kmp *kmp = kmp_of(runtime);
+    struct code_facts facts;
+    uint64_t neighbours[2 * NEAR_WORDS + 1];
+    TRY(runtime_scan(runtime, "__kmpc_barrier", &facts));
+    TRY(target_read(target, kmp->threads - sizeof array * NEAR_WORDS, sizeof neighbours, neighbours));
+    for (size_t i = 0; i < facts.global_count; i++) {
+        int32_t capacity;
+        TRY(target_read_int(target, kmp->capacity = facts.globals[i], &capacity));
+        for (size_t k = 0; capacity > 0 && k < COUNT_OF(neighbours); k++)
+            if (neighbours[k] == array + sizeof array * (uint64_t)capacity)
+                return ompd_rc_ok;
+    }
+    return runtime_refuse(runtime, ompd_rc_incompatible, "the size of its array of threads is not known");
+}
+
 ompd_rc_t kmp_attach(struct runtime *runtime)
 {
     const struct target *target = &runtime->process->target;
@@ -146,23 +166,19 @@ ompd_rc_t kmp_attach(struct runtime *runtime)
 
     ompd_rc_t rc = first_global(runtime, "__kmpc_get_default_allocator",
                                 "__kmpc_set_default_allocator", &kmp->threads);
-    if (rc == ompd_rc_ok)
-        rc = first_global(runtime, "__kmpc_barrier", "__kmpc_master", &kmp->capacity);
     if (rc == ompd_rc_unavailable)
-        return runtime_refuse(runtime, ompd_rc_incompatible,
-                              "its code does not lead to its threads");
+        return runtime_refuse(runtime, ompd_rc_incompatible, "its code does not lead to its threads");
     TRY(rc);
-    runtime->task_header = kmp->layout.task_size;
-    if (table == ompd_rc_ok)
-        return ompd_rc_ok;
-
-    uint64_t threads;
-    TRY(target_read_word(target, kmp->threads, &threads));
-    if (threads)
+    uint64_t array;
+    TRY(target_read_word(target, kmp->threads, &array));
+    if (!array)
+        return ompd_rc_unavailable;
+    if (table != ompd_rc_ok)
         return runtime_refuse(runtime, ompd_rc_incompatible,
                               "it runs without a table of offsets, as do versions before 13 and "
                               "builds with LIBOMP_OMPD_SUPPORT off");
-    return ompd_rc_unavailable;
+    runtime->task_header = kmp->layout.task_size;
+    return find_capacity(runtime, array);
 }
 
 ompd_rc_t kmp_require_tracking(struct runtime *runtime)

@@ -1,0 +1,55 @@
+import shutil
+
+import pytest
+from harness.builds import LIBRARY
+from harness.client import Library, LiveProcess, Space
+from harness.programs import Program, kernel_writes_cores
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+def pytest_report_header():
+    return "cores: " + ("the kernel's" if kernel_writes_cores() else "gcore's")
+
+
+@pytest.fixture
+def launch(tmp_path):
+    """Starts any command. It ends with the test, and its cores go too."""
+    programs = []
+
+    def launch(command, environment):
+        programs.append(Program(command, environment, tmp_path / str(len(programs))))
+        return programs[-1]
+
+    yield launch
+    for program in programs:
+        program.close()
+        shutil.rmtree(program.folder)
+
+
+@pytest.fixture
+def start(launch):
+    """Starts a scenario, and waits until it is ready. Keywords go into its environment."""
+
+    def start(build, source, *arguments, **variables):
+        command = [build.compile(source), *arguments]
+        return launch(command, {**build.environment(), **variables}).await_ready()
+
+    return start
+
+
+@pytest.fixture
+def open_space():
+    """Opens a process through the standard calls. In the end all memory must be back."""
+    library, spaces = Library(LIBRARY), []
+
+    def open_space(program):
+        spaces.append(Space(library, LiveProcess(program.pid)))
+        return spaces[-1]
+
+    yield open_space
+    for space in spaces:
+        space.close()
+    assert not library.blocks
