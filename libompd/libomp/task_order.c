@@ -70,6 +70,17 @@ static bool note_word(struct stack_search *search, uint64_t word)
     return false;
 }
 
+/* The runtime only estimates this for its roots. glibc puts a thread's record above its stack. */
+static ompd_rc_t find_stack_base(struct process *process, uint64_t pthread, uint64_t *base)
+{
+    *base = pthread;
+    TRY(process->pthreads.located ? pthreads_refresh(&process->target, &process->pthreads) : ompd_rc_unavailable);
+    if (pthread != process->pthreads.main)
+        return ompd_rc_ok;
+    TRY(loader_symbol(&process->target, &process->loader, "__libc_stack_end", base));
+    return target_read_word(&process->target, *base, base);
+}
+
 /* A task that began outside a region must have its pointer saved above that region's frame, for
  * it is needed afterwards. So if the return addresses of exactly the live regions lie above every
  * copy of the pointer, and none below, the task is inside them all. Leftovers of finished regions
@@ -85,8 +96,7 @@ static bool stack_shows_tasks_innermost(struct runtime *runtime, const struct re
     int32_t regions;
     if (count_own_regions(runtime, region, &regions) != ompd_rc_ok ||
         kmp_region_member(runtime, region, 0, &thread) != ompd_rc_ok ||
-        target_read_word(target, thread.address + kmp_layout_of(runtime)->thread_stack_base,
-                         &base) != ompd_rc_ok ||
+        find_stack_base(runtime->process, KMP_WORD(runtime, &thread, thread_pthread), &base) != ompd_rc_ok ||
         runtime_symbol(runtime, "__kmp_invoke_microtask", &search.forks[0]) != ompd_rc_ok ||
         runtime_symbol(runtime, "GOMP_parallel", &search.forks[1]) != ompd_rc_ok)
         return false;
@@ -98,7 +108,7 @@ static bool stack_shows_tasks_innermost(struct runtime *runtime, const struct re
             target_read(target, page, sizeof words, words) != ompd_rc_ok)
             break;
         for (size_t i = PAGE_WORDS; i-- > 0;)
-            if (note_word(&search, words[i]))
+            if (page + 8 * i < base && note_word(&search, words[i]))
                 last_hit = page + 8 * i;
     }
     return search.task_seen && search.regions_outside == regions && search.regions_inside == 0;

@@ -4,6 +4,7 @@
 #include "report/places.h"
 
 #include <fnmatch.h>
+#include <string.h>
 
 enum { MAX_STUB = 6 };
 
@@ -76,6 +77,10 @@ static const struct routine routines[] = {
 
 const struct routine *routine_named(const char *name)
 {
+    /* libomp's own names for the functions that it exports in several versions. */
+    static const char alias[] = "__kmp_api_";
+    if (name && strncmp(name, alias, strlen(alias)) == 0)
+        name += strlen(alias);
     const struct routine *routine = routines;
     while (fnmatch(routine->pattern, name ? name : "", 0) != 0)
         routine++;

@@ -51,6 +51,17 @@ bool frame_register(ompdr_t *report, const struct thread *thread, size_t frame, 
                     uint64_t *value);
 const struct flow_state *frame_flow(ompdr_t *report, const struct frame *frame);
 
+static inline bool in_runtime(const struct frame *frame)
+{
+    return frame->place->runtime != NOT_RUNTIME;
+}
+
+/* boundaries.c */
+struct scope *new_scope(ompdr_t *report, struct thread *thread, enum scope_kind kind, size_t end);
+/* Outermost first, the base included. Only their kinds, ends and entries are known. */
+scope_list find_boundaries(ompdr_t *report, struct thread *thread);
+bool was_started_by(const struct thread *thread, int runtime, bool *as_initial);
+
 /* scopes.c */
 void find_scopes(ompdr_t *report, struct thread *thread);
 /* The constant that a callout passes to name its function or lock, or 0. */

@@ -21,7 +21,7 @@ BUILDS = builds.optimized_too(
     + builds.on_every_layout([CLANG.but(debug=True), GCC_ON_LIBOMP])
     + builds.on_every_layout([CLANG.but(agent=True), GCC.but(agent=True)])
     + [GCC_ON_LIBOMP.but(debug=True), GCC_ON_LIBOMP.but(agent=True)]
-    + [builds.Build("clang-19", "libomp-debian-19")] * builds.WITH_MATRIX
+    + [builds.Build("clang-19", "libomp-debian-19"), builds.Build("gcc", "libomp-conda-22")] * builds.WITH_MATRIX
 )
 
 
@@ -44,7 +44,9 @@ def check_standard_calls(build, scenario, score):
         assert not score.unknown_about("shape")
     if build.agent or (build.debug and build.is_clang):
         assert not score.unknown_about("scheduling")
-        assert not score.unknown_about("entry") or (build.is_clang and scenario == "if_false")
+        # libomp loses the frame of a one-thread region in a league.
+        untracked = ["if_false"] * build.is_clang + ["teams_parallel"] * (not build.agent)
+        assert not score.unknown_about("entry") or scenario in untracked
 
 
 @pytest.mark.parametrize("source, scenario", SCENARIOS, ids=REGIONS + TASKS)
@@ -75,4 +77,4 @@ def test_gdb_live_and_on_cores(build, source, names, start):
     commands = [each for core in cores for each in (f"core-file {core}", "ompd json")]
     dead = tools.gdb(*commands, arguments=[programs[0].executable])[1::2]
     for truth, text in zip(truths * 2, live + dead):
-        check_report(build, truth, json.loads(text))
+        check_report(build, truth, tools.json_in(text))

@@ -54,6 +54,11 @@ def on_core(program, core, *commands, **options):
     return gdb(*commands, arguments=[program.executable, core], **options)
 
 
+def json_in(output):
+    """GDB's own warnings may come first."""
+    return json.loads(output.splitlines()[-1])
+
+
 def findings(report, kind):
     return [finding for finding in report["findings"] if finding["kind"] == kind]
 
