@@ -159,8 +159,7 @@ static inline ompd_rc_t runtime_scan(const struct runtime *runtime, const char *
 {
     struct range symbol;
     TRY(runtime_symbol(runtime, function, &symbol));
-    return code_scan(&runtime->process->target, runtime->process->cpu, &runtime->module, symbol.low,
-                     facts);
+    return code_scan(&runtime->process->target, runtime->process->cpu, &runtime->module, symbol, facts);
 }
 
 static inline bool hint_holds(const ompdx_wait_hint_t *hint, uint64_t word)

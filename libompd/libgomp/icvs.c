@@ -29,6 +29,10 @@ static ompd_rc_t find_variable(struct runtime *runtime, enum icv icv, uint64_t *
     } else if (!*known) {
         struct code_facts facts;
         TRY(runtime_scan(runtime, variables[icv].reader, &facts));
+        /* A build for size calls a function that gives the ICVs in force. */
+        struct range callee = {facts.first_callee, facts.first_callee};
+        if (icv == ICV_DYN && !facts.global_count && callee.low)
+            TRY(code_scan(&runtime->process->target, runtime->process->cpu, &runtime->module, callee, &facts));
         *known = facts.globals[0];
         /* The compiler either takes the address of the defaults, or reads the one field. */
         if (icv == ICV_DYN && *known && !facts.takes_first_address)

@@ -29,6 +29,25 @@ static ompd_rc_t active_function(struct runtime *runtime, const struct region *r
                             entry);
 }
 
+/* From 16, the part of the fork that serializes a region may be a function of its own, with the
+ * same first arguments. */
+static ompd_rc_t find_function_slot(struct runtime *runtime, uint64_t return_address)
+{
+    const struct process *process = runtime->process;
+    struct kmp *kmp = kmp_of(runtime);
+    struct code_facts facts;
+    uint64_t fork;
+    if (!range_holds(runtime->module.extent, return_address))
+        return ompd_rc_unavailable;
+    if (return_address != kmp->fork_return) {
+        TRY(module_function(&process->target, &runtime->module, return_address, &fork));
+        TRY(code_scan(&process->target, process->cpu, &runtime->module, (struct range){fork, fork}, &facts));
+        kmp->fork_function_slot = facts.argument_slots[FORK_FUNCTION_ARGUMENT];
+        kmp->fork_return = return_address;
+    }
+    return kmp->fork_function_slot ? ompd_rc_ok : ompd_rc_unavailable;
+}
+
 /* A serialized team's own function is that of the region forked last, even a finished one. But
  * each level's exit frame is called from the fork function, which has saved its arguments. */
 static ompd_rc_t serialized_function(struct runtime *runtime, const struct task *task,
@@ -43,22 +62,14 @@ static ompd_rc_t serialized_function(struct runtime *runtime, const struct task 
     if (!exit_frame)
         return ompd_rc_unavailable;
     TRY(target_read(&process->target, exit_frame, sizeof frame, &frame));
-    if (!kmp->fork_function_slot) {
-        struct code_facts facts;
-        TRY(runtime_symbol(runtime, "__kmp_fork_call", &kmp->fork));
-        TRY(code_scan(&process->target, process->cpu, &runtime->module, kmp->fork.low, &facts));
-        kmp->fork_function_slot = facts.argument_slots[FORK_FUNCTION_ARGUMENT];
-    }
-    if (!kmp->fork_function_slot || !range_holds(kmp->fork, frame.return_address))
-        return ompd_rc_unavailable;
+    TRY(find_function_slot(runtime, frame.return_address));
     uint64_t start;
     const struct module *module;
     TRY(target_read_word(&process->target, frame.caller_frame + (uint64_t)kmp->fork_function_slot,
                          entry));
     /* A program without unwind tables allows no check. */
-    bool contradicted =
-        loader_module(&process->target, &process->loader, *entry, &module) == ompd_rc_ok &&
-        module_function(&process->target, module, *entry, &start) == ompd_rc_ok && start != *entry;
+    TRY(loader_module(&process->target, &process->loader, *entry, &module));
+    bool contradicted = range_holds(module->data, *entry) || (module_function(&process->target, module, *entry, &start) == ompd_rc_ok && start != *entry);
     return contradicted ? ompd_rc_unavailable : ompd_rc_ok;
 }
 

@@ -28,7 +28,7 @@ struct kmp {
     size_t setting_count;
     uint32_t allocator_offset;
     bool lock_table_sought;
-    struct range fork;
+    uint64_t fork_return;
     int64_t fork_function_slot;
 
     bool tracks; /* states, frames and scheduling tasks. Once on, it stays on until shutdown. */

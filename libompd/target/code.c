@@ -141,6 +141,8 @@ static struct value run(struct scan *scan, const struct instruction *instruction
         run_store(scan, instruction, base);
         break;
     case OP_CALL:
+        if (!scan->facts->returns && !scan->facts->first_callee && !instruction->has_memory)
+            scan->facts->first_callee = instruction->offset;
         for (int i = 0; i < CPU_REGISTERS; i++)
             if (!(scan->cpu->callee_saved >> i & 1))
                 scan->registers[i].kind = UNKNOWN;
@@ -156,13 +158,14 @@ static struct value run(struct scan *scan, const struct instruction *instruction
 }
 
 ompd_rc_t code_scan(const struct target *target, const struct cpu *cpu, const struct module *module,
-                    uint64_t function, struct code_facts *facts)
+                    struct range function, struct code_facts *facts)
 {
     uint8_t code[WINDOW];
-    size_t size = sizeof code;
-    TRY(target_read_some(target, function, &size, code));
-    size_t rest = sizeof code - size;
-    if (rest && target_read_some(target, function + size, &rest, code + size) == ompd_rc_ok)
+    uint64_t length = function.high - function.low;
+    size_t wanted = length && length < sizeof code ? length : sizeof code, size = wanted;
+    TRY(target_read_some(target, function.low, &size, code));
+    size_t rest = wanted - size;
+    if (rest && target_read_some(target, function.low + size, &rest, code + size) == ompd_rc_ok)
         size += rest;
 
     *facts = (struct code_facts){0};
@@ -172,7 +175,7 @@ ompd_rc_t code_scan(const struct target *target, const struct cpu *cpu, const st
     scan.registers[cpu->stack_pointer].kind = FRAME;
 
     struct instruction instruction;
-    for (size_t at = 0; cpu->decode(code + at, size - at, function + at, &instruction);
+    for (size_t at = 0; cpu->decode(code + at, size - at, function.low + at, &instruction);
          at += instruction.length) {
         struct value result = run(&scan, &instruction);
         if (instruction.destination != CPU_NONE)

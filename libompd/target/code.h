@@ -17,6 +17,7 @@ struct code_facts {
     /* These cover the instructions before the first return. */
     bool returns;
     uint64_t last_global;
+ uint64_t first_callee; /* called directly, or 0 */
     uint64_t last_field; /* the offset in the last load through an unknown pointer */
 
     /* The first thread-local access, from the thread pointer; 0 if there is none. */
@@ -26,7 +27,8 @@ struct code_facts {
     int64_t argument_slots[6];
 };
 
+/* The range is empty if the function's size is not known. */
 ompd_rc_t code_scan(const struct target *target, const struct cpu *cpu, const struct module *module,
-                    uint64_t function, struct code_facts *facts);
+                    struct range function, struct code_facts *facts);
 
 #endif

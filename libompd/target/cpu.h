@@ -17,7 +17,7 @@ enum operation {
     OP_THREAD_POINTER, /* destination = the thread pointer */
     OP_LOAD,           /* destination = memory */
     OP_STORE,          /* memory = source, then source2 */
-    OP_CALL,
+    OP_CALL, /* to `offset`, if it is direct */
     OP_JUMP, /* unconditional */
     OP_RETURN,
 };

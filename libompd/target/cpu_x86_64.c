@@ -193,6 +193,8 @@ static bool decode(const uint8_t *code, size_t size, uint64_t address, struct in
     /* Multi-byte no-ops have a memory operand that means nothing. */
     if (in.opcode == (ESCAPED | 0x1f))
         out->has_memory = false;
+    if (in.opcode == 0xe8)
+        out->offset = address + out->length + in.immediate;
     classify(&in, out);
     return true;
 }

@@ -417,8 +417,9 @@ SCENARIO(forked_child)
     }
     alarm(300);
     CAUSES("lost_team");
-#pragma omp parallel num_threads(3)
     arrive();
+#pragma omp parallel num_threads(3)
+    post(&result);
 }
 
 /* libomp starts afresh in a child, so there the fork must come from inside the region. */

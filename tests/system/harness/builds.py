@@ -85,7 +85,11 @@ class Build:
         name = "".join((source.replace(".", "-"), "-", self.compiler, self.optimize, *self.flags))
         path = BUILD / "programs" / name.replace("/", "_")
         flags = ["-g", "-fopenmp", "-pthread", self.optimize, *self.flags]
-        record = path.with_suffix(".o")
+        if self.compiler == "clang-19":
+            # Debian's packages of omp.h exclude each other, so it borrows the default Clang's.
+            flags += ["-idirafter", output_of("clang", "-print-resource-dir").strip() + "/include"]
+            flags += [f"-L{system_library('clang', 'libomp.so.5').parent}", "-w"]
+        record = f"{path}.o"
         driver = DRIVERS.get((self.compiler, Path(source).suffix), self.compiler)
 
         def make():

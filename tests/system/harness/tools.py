@@ -1,6 +1,7 @@
 """The inspector and GDB, as users run them."""
 
 import json
+import os
 import subprocess
 
 from .builds import INSPECT, PLUGIN
@@ -57,6 +58,44 @@ def on_core(program, core, *commands, **options):
 def json_in(output):
     """GDB's own warnings may come first."""
     return json.loads(output.splitlines()[-1])
+
+
+def snapshots(program, count):
+    """Of a running process. One that is starting or ending may give none, or a partial one."""
+    count *= int(os.environ.get("LIBOMPD_REPEAT", "1"))
+    done = run_inspector("--json", "-p", ",".join([str(program.pid)] * count))
+    assert done.returncode in (0, 1), done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def facts(report):
+    """Without what depends on the host: the order and numbers of threads, and libc's names."""
+    regions = {region["id"]: region for region in report["regions"]}
+    tasks = {task["id"]: task for task in report["tasks"]}
+
+    def region(number):
+        found = regions.get(number)
+        return found and {**found, "id": None, "parent": region(found["parent"])}
+
+    def task(number):
+        found = tasks.get(number)
+        links = {key: task(found.get(key)) for key in ("generating", "scheduling")} if found else {}
+        return found and {**found, **links, "id": None, "region": region(found["region"]), "depends_on": len(found["depends_on"])}
+
+    def thread(found):
+        own = [frame for frame in found["backtrace"] if frame["file"]]
+        wait = found["waits_for"] and {**found["waits_for"], "tasks": len(found["waits_for"]["tasks"])}
+        where = found["where"] and {**found["where"], "calls": None}
+        links = {"region": region(found["region"]), "task": task(found["task"])}
+        return {**found, **links, "number": None, "backtrace": own, "waits_for": wait, "where": where}
+
+    return {
+        "process": report["process"],
+        "runtimes": report["runtimes"],
+        "threads": {each["lwp"]: thread(each) for each in report["threads"]},
+        "tasks": sorted(json.dumps(task(number), sort_keys=True) for number in tasks),
+        "findings": [(each["kind"], each["certainty"], sorted(each["threads"])) for each in report["findings"]],
+    }
 
 
 def findings(report, kind):

@@ -1,0 +1,162 @@
+"""Why a program hangs or has crashed: the right kind, and exactly the right threads."""
+
+import re
+import time
+
+import pytest
+from harness import builds, tools
+from harness.builds import BOTH, CLANG, GCC, GCC_ON_LIBOMP
+from harness.programs import kernel_writes_cores
+
+HANGS = """lock_order lock_twice lock_twice_serial heap_locks nest_lock_ring nest_lock_victim
+critical_order critical_reentry critical_and_nest_lock barrier_in_critical barrier_with_nest_lock
+mutex_order mutex_and_critical mutex_across_region taskwait_with_lock taskgroup_with_lock
+dependence_with_lock ordered_with_lock across_teams straggler primary_straggles skipped_barrier
+fork_in_region""".split()
+BUILDS = builds.on_every_layout(builds.optimized_too(BOTH)[1::2]) + BOTH
+BUILDS += [GCC_ON_LIBOMP.but(optimize="-O2"), CLANG.but(debug=True)]
+BUILDS += [build.but(agent=True, optimize="-O2") for build in BOTH]
+
+
+def check_finding(program, report):
+    causes = program.records("causes")
+    assert [finding["kind"] for finding in report["findings"]] == [causes[0]["causes"]]
+    assert sorted(report["findings"][0]["threads"]) == sorted(cause["lwp"] for cause in causes)
+    return report["findings"][0]
+
+
+@pytest.mark.parametrize("scenario", HANGS)
+@pytest.mark.parametrize("build", BUILDS, ids=str)
+def test_hang(build, scenario, start):
+    # libomp's waiters spin at first, so the running process and the core cover both ways.
+    program = start(build, "hangs.c", scenario)
+    check_finding(program, tools.report_of("-p", program.pid))
+    program = start(build, "hangs.c", scenario, OMP_WAIT_POLICY="passive")
+    finding = check_finding(program, tools.report_of(program.core()))
+    if build.agent and finding["kind"] == "deadlock" and scenario != "ordered_with_lock":
+        assert finding["certainty"] == "exact"
+
+
+@pytest.mark.parametrize("build", builds.optimized_too(BOTH), ids=str)
+def test_gdb_and_the_inspector_agree_on_a_core(build, start):
+    programs = [start(build, "hangs.c", name, OMP_WAIT_POLICY="passive").stop() for name in HANGS]
+    cores = [program.core() for program in programs]
+    commands = [each for core in cores for each in (f"core-file {core}", "ompd json")]
+    outputs = tools.gdb(*commands, arguments=[programs[0].executable])[1::2]
+    for program, core, output in zip(programs, cores, outputs):
+        ours, theirs = tools.report_of(core), tools.json_in(output)
+        check_finding(program, theirs)
+        assert tools.facts(ours) == tools.facts(theirs), program.command
+
+
+@pytest.mark.parametrize("build", BOTH, ids=str)
+def test_plain_locks_are_inferred_with_advice(build, start):
+    program = start(build, "hangs.c", "lock_order").stop()
+    finding = check_finding(program, tools.report_of("-p", program.pid))
+    assert finding["certainty"] == "inferred"
+    for part in ("first_lock", "second_lock", "hangs.c:", "libompd-agent.so"):
+        assert part in finding["message"]
+    assert "second_lock" in tools.attached(program, "ompd why")[0]
+
+
+@pytest.mark.parametrize("kind", ["tas", "futex"])
+def test_other_kinds_of_lock_name_their_owner(kind, start):
+    program = start(CLANG, "hangs.c", "lock_order", KMP_LOCK_KIND=kind)
+    reports = (tools.report_of("-p", program.pid) for _ in range(20))
+    finding = check_finding(program, next(report for report in reports if report["findings"]))
+    assert finding["certainty"] == "exact"
+
+
+@pytest.mark.parametrize("build", builds.on_every_layout([GCC]), ids=str)
+def test_forked_child(build, start):
+    program = start(build, "hangs.c", "forked_child")
+    finding = check_finding(program, tools.report_of("-p", program.pid))
+    assert "fork()" in finding["message"] and "omp_pause_resource_all" in finding["message"]
+
+
+@pytest.mark.parametrize("build", BOTH, ids=str)
+def test_straggler_is_located(build, start):
+    program = start(build, "hangs.c", "straggler")
+    message = check_finding(program, tools.report_of("-p", program.pid))["message"]
+    assert re.search(r"thread 3 is running in park\(\) at record.c:\d+", message)
+
+
+@pytest.mark.parametrize("agent", [False, True])
+@pytest.mark.parametrize("build", builds.optimized_too(BOTH), ids=str)
+def test_each_thread_has_its_own_critical(build, agent, start):
+    program = start(build.but(agent=agent), "hangs.c", "two_criticals").stop()
+    report, records = tools.report_of("-p", program.pid), program.records("critical")
+    holders = {record["critical"]: record for record in records if record["holds"]}
+    listing = tools.inspect("--show", "locks", "-p", program.pid)
+    assert len(records) == 4 and not tools.findings(report, "deadlock")
+    for record in (record for record in records if not record["holds"]):
+        thread = tools.thread_of(report, record["lwp"])
+        holder = tools.thread_of(report, holders[record["critical"]]["lwp"])
+        assert thread["waits_for"]["name"] == record["critical"]
+        assert thread["waits_for"]["owner"] == holder["lwp"]
+        line = thread["where"]["line"]
+        # GCC's line table gives an optimized directive's call to the statement before.
+        assert record["line"] - (build == GCC.but(optimize="-O2")) <= line <= record["line"]
+        assert re.search(
+            rf"critical \({record['critical']}\)\n  held by thread {holder['number']}~?, taken at "
+            rf"hangs.c:{line}\n  wanted by thread {thread['number']} ",
+            listing,
+        )
+
+
+def crash(launch, build, *arguments, **variables):
+    command, environment = [build.compile("crashes.c"), *arguments], build.environment()
+    if kernel_writes_cores():
+        program = launch(command, {**environment, **variables})
+        return program, program.await_core()
+    words = ["gdb", "-q", "-nx", "-batch", "-ex", "run", "-ex", "gcore core", "--args"]
+    program = launch(words + command, {**environment, **variables})
+    return program, program.await_core()
+
+
+@pytest.mark.parametrize(
+    "scenario, overflows",
+    [("null_pointer", False), ("aborts", False), ("null_function", False)]
+    + [("deep_recursion", True), ("large_array", True)],
+)
+@pytest.mark.parametrize("build", builds.optimized_too(BOTH), ids=str)
+def test_crash(build, scenario, overflows, launch):
+    program, core = crash(launch, build, scenario, OMP_STACKSIZE="1M")
+    message = check_finding(program, tools.report_of(core))["message"]
+    assert ("OMP_STACKSIZE" in message) == overflows
+    assert "parallel region" in message
+    for record in program.records("line"):
+        assert f"in store() at crashes.c:{record['line']}" in message
+    output = tools.gdb("ompd json", arguments=[build.compile("crashes.c"), core])[0]
+    assert ("OMP_STACKSIZE" in check_finding(program, tools.json_in(output))["message"]) == overflows
+
+
+@pytest.mark.parametrize("build", BOTH, ids=str)
+def test_a_crash_in_deep_untied_tasks_is_folded(build, launch):
+    depth = 15000 if build == CLANG else 24000
+    program, core = crash(launch, build, "untied_tasks", depth, OMP_STACKSIZE="256M")
+    began = time.monotonic()
+    text = tools.inspect(core)
+    assert time.monotonic() - began < 20
+    assert len(text.splitlines()) < 60 and re.search(r"repeat \d{4,} more times", text)
+    report = tools.report_of(core)
+    thread = tools.thread_of(report, check_finding(program, report)["threads"][0])
+    assert len(thread["backtrace"]) >= 72000
+
+
+@pytest.mark.parametrize("policy", ["active", "passive"])
+@pytest.mark.parametrize("scenario", ["locks_and_barriers", "tasks", "forks"])
+@pytest.mark.parametrize(
+    "build", builds.optimized_too(BOTH) + [build.but(agent=True) for build in BOTH], ids=str
+)
+def test_a_healthy_program_raises_no_alarm(build, scenario, policy, start, record_property):
+    program = start(build, "healthy.c", scenario, OMP_WAIT_POLICY=policy)
+    reports = tools.snapshots(program, 30)
+    alarms = [
+        finding
+        for report in reports
+        for finding in report["findings"]
+        if finding["kind"] not in ("straggler", "contention")
+    ]
+    assert not alarms
+    record_property("healthy snapshots", len(reports))
