@@ -113,6 +113,7 @@ ompd_rc_t ompdx_task_awaits(ompd_task_handle_t *waiter, ompdx_task_wait_t wait,
 typedef struct ompdx_wait_hint_t {
     ompd_word_t state; /* any state of waiting */
     bool nest_lock;
+ ompd_addr_t object; /* the lock variable or critical name that the code passes, or 0 */
     bool parked; /* in a system call, or in a loop that cannot acquire anything */
     int peers;   /* members of its team that are inside the same kind of barrier */
     /* The first argument register, the other registers, then the runtime's live stack slots. */

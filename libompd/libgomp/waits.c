@@ -25,15 +25,15 @@ static ompd_rc_t is_held_at_barrier(struct runtime *runtime, const struct region
     return ompd_rc_ok;
 }
 
-static ompd_rc_t awaits_ordered_turn(struct runtime *runtime, const struct gomp_place *place,
-                                     bool *awaits)
+static ompd_rc_t awaits_ordered_turn(struct runtime *runtime, const struct gomp_place *place, const ompdx_wait_hint_t *hint, bool *awaits)
 {
     const struct gomp_layout *layout = gomp_layout_of(runtime);
     uint64_t semaphore = place->thread_num ? place->thread.address + layout->thread_release
                                            : place->region.team + layout->team_primary_release;
     int32_t count;
     TRY(target_read_int(&runtime->process->target, semaphore, &count));
-    *awaits = (count & INT32_MAX) == 0;
+    /* Once it has had its turn, the same call may wait for the loop's mutex. */
+*awaits = (count & INT32_MAX) == 0 && hint->word_count && hint->words[0] == semaphore;
     return ompd_rc_ok;
 }
 
@@ -97,7 +97,7 @@ ompd_rc_t gomp_describe_wait(struct runtime *runtime, const struct thread *threa
     if (hint->state == ompt_state_wait_ordered)
         return place.region.is_initial || !hint->parked
                    ? ompd_rc_ok
-                   : awaits_ordered_turn(runtime, &place, &wait->blocked);
+                   : awaits_ordered_turn(runtime, &place, hint, &wait->blocked);
     describe_lock(runtime, &place.region, hint, wait);
     return ompd_rc_ok;
 }

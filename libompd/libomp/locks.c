@@ -114,43 +114,48 @@ static bool names_lock(struct runtime *runtime, uint64_t variable, ompd_word_t s
 {
     uint64_t entry, found;
     int32_t index;
-    if (state != ompt_state_wait_lock)
-        return read_word(runtime, variable, &entry) && read_word(runtime, entry, &found) &&
-               found == lock;
+    struct process *process = runtime->process;
+const struct module *module;
+/* A critical's name is a static variable, which Clang aligns to 4. */
+if (state != ompt_state_wait_lock) return is_pointer(variable, 4) && target_read_word(&process->target, variable, &entry) == ompd_rc_ok && read_word(runtime, entry, &found) && found == lock && loader_module(&process->target, &process->loader, variable, &module) == ompd_rc_ok;
     return read_int(runtime, variable, &index) && index % 2 == 0 &&
            table_entry(runtime, kmp_of(runtime)->lock_table, (uint32_t)index / 2, &found) &&
            found == lock;
 }
 
 /* With KMP_LOCK_KIND, the lock variable itself holds a tag and the owner. */
-static void describe_direct_lock(struct runtime *runtime, const ompdx_wait_hint_t *hint,
-                                 struct wait *wait)
+static bool read_direct_lock(struct runtime *runtime, uint64_t address, struct wait *wait)
 {
-    struct wait found = {0};
-    for (size_t i = 0; i < hint->register_count; i++) {
-        int32_t word;
-        if (!read_int(runtime, hint->words[i], &word) || word >> TAG_BITS <= 0)
-            continue;
-        int tag = word & ((1 << TAG_BITS) - 1);
-        struct wait candidate = {.object = hint->words[i]};
-        if (tag == TAG_TAS || tag == TAG_FUTEX)
-            set_owner(runtime, (word >> (TAG_BITS + (tag == TAG_FUTEX))) - 1, &candidate);
-        if (!candidate.owner_pthread)
+    int32_t word;
+    *wait = (struct wait){.object = address};
+    if (!read_int(runtime, address, &word) || word >> TAG_BITS <= 0)
+        return false;
+    int tag = word & ((1 << TAG_BITS) - 1);
+    if (tag == TAG_TAS || tag == TAG_FUTEX)
+        set_owner(runtime, (word >> (TAG_BITS + (tag == TAG_FUTEX))) - 1, wait);
+    return wait->owner_pthread;
+}
+
+static void describe_direct_lock(struct runtime *runtime, const struct record *thread, const ompdx_wait_hint_t *hint, struct wait *wait)
+{
+    struct wait found = {0}, candidate;
+    for (size_t i = 0; i < (hint->object ? 1 : hint->word_count); i++) {
+        if (!read_direct_lock(runtime, hint->object ? hint->object : hint->words[i], &candidate))
             continue;
         if (found.object && found.object != candidate.object)
             return;
         found = candidate;
     }
     *wait = found;
-    wait->blocked = found.object && hint->parked;
+    /* One that is its own owner may only just have got the lock. */
+    wait->blocked = found.object && (hint->parked || found.owner_pthread != KMP_WORD(runtime, thread, thread_pthread));
 }
 
-void kmp_describe_lock(struct runtime *runtime, const struct record *thread,
-                       const ompdx_wait_hint_t *hint, struct wait *wait)
+void kmp_describe_lock(struct runtime *runtime, const struct record *thread, const ompdx_wait_hint_t *hint, struct wait *wait)
 {
     struct record lock;
     if (!KMP_INT(runtime, thread, thread_spins_on_lock)) {
-        describe_direct_lock(runtime, hint, wait);
+        describe_direct_lock(runtime, thread, hint, wait);
         return;
     }
     if (!find_queuing_lock(runtime, thread, hint, &lock))
@@ -159,15 +164,15 @@ void kmp_describe_lock(struct runtime *runtime, const struct record *thread,
     wait->identity = lock.address;
     if (hint->nest_lock)
         set_owner(runtime, KMP_INT(runtime, &lock, lock_owner) - 1, wait);
+    if ((wait->object = hint->object))
+        return;
     if (!kmp_of(runtime)->lock_table_sought)
         find_table(runtime);
-    /* Another variable can hold the same small index, so only a single match counts. */
+    /* The runtime keeps the variable's address for its tool interface. But another variable can
+     * hold the same small index, so only a single match counts. */
     for (size_t i = 0; i < hint->word_count; i++) {
         uint64_t word = hint->words[i];
-        if (i == hint->register_count && wait->object)
-            return;
-        if (word == wait->object || range_holds(runtime->module.extent, word) ||
-            !names_lock(runtime, word, hint->state, lock.address))
+        if (word == wait->object || range_holds(runtime->module.extent, word) || !names_lock(runtime, word, hint->state, lock.address))
             continue;
         if (wait->object) {
             wait->object = 0;

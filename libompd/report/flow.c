@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { MAX_INSTRUCTIONS = 1 << 18 };
+enum { MAX_INSTRUCTIONS = 1 << 18, MAX_TAIL_CALLS = 2 };
 
 struct step {
     struct instruction instruction;
@@ -212,21 +212,35 @@ const struct flow_state *flow_at(ompdr_t *report, uint64_t address)
     return wanted->state;
 }
 
-const struct instruction *flow_tail_call(ompdr_t *report, uint64_t start)
+static bool is_programs_function(ompdr_t *report, uint64_t address)
+{
+    const struct place *place = address ? place_at(report, address) : NULL;
+    return place && place->function == address && place->runtime == NOT_RUNTIME && !place->in_system;
+}
+
+/* False if there are several. */
+static bool find_tail_call(ompdr_t *report, uint64_t start, int depth, const struct instruction **found)
 {
     const struct function *function = function_at(report, start);
-    const struct instruction *found = NULL;
     for (size_t i = 0; i < function->steps.count; i++) {
         const struct instruction *instruction = &function->steps.items[i].instruction;
-        if (!jumps(instruction) || instruction->operand.base != NO_REGISTER ||
-            (is_direct(instruction->operand) && step_at(function, instruction->operand.offset)))
+        if (!jumps(instruction) || instruction->operand.base != NO_REGISTER || (is_direct(instruction->operand) && step_at(function, instruction->operand.offset)))
             continue;
-        const struct routine *routine = callee_of(report, instruction).routine;
-        if (routine->kind == CALL_OTHER || routine->role == ROLE_CLOSES)
-            continue;
-        if (found)
-            return NULL;
-        found = instruction;
+        struct callee callee = callee_of(report, instruction);
+        if (callee.routine->kind == CALL_OTHER) {
+            if (depth < MAX_TAIL_CALLS && is_programs_function(report, callee.address) && !find_tail_call(report, callee.address, depth + 1, found))
+                return false;
+        } else if (callee.routine->role != ROLE_CLOSES && *found != instruction) {
+            if (*found)
+                return false;
+            *found = instruction;
+        }
     }
-    return found;
+    return true;
+}
+
+const struct instruction *flow_tail_call(ompdr_t *report, uint64_t start)
+{
+    const struct instruction *found = NULL;
+    return is_programs_function(report, start) && find_tail_call(report, start, 0, &found) ? found : NULL;
 }

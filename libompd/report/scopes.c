@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+enum { MAX_SCOPES_SEARCHED = 64 };
+
 static void name_callout(ompdr_t *report, const struct scope *scope, size_t caller,
                          struct callout *callout)
 {
@@ -17,10 +19,7 @@ static void name_callout(ompdr_t *report, const struct scope *scope, size_t call
         return;
     /* The function that was called may have ended in a jump to the runtime. */
     const struct routine *own = routine_named(stack->frames[caller - 1].place->symbol);
-    const struct place *called = callee.address ? place_at(report, callee.address) : NULL;
-    const struct instruction *jump = called && called->runtime == NOT_RUNTIME && !called->in_system
-                                         ? flow_tail_call(report, callee.address)
-                                         : NULL;
+    const struct instruction *jump = flow_tail_call(report, callee.address);
     const struct routine *tail = jump ? callee_of(report, jump).routine : NULL;
     if (tail && (own->kind == CALL_OTHER || own->kind == tail->kind))
         *callout = (struct callout){tail, jump, caller};
@@ -121,19 +120,38 @@ static void interpret(ompdr_t *report, struct scope *scope, const struct scope *
         scope->entry = outlined_function(scope->thread->stack->frames[scope->end - 1].place);
 }
 
+/* Tail calls may have erased every sign of a fork, but memory shows one more team than the stack. */
+static bool has_unseen_team(const struct thread *thread, int runtime, scope_list scopes, scope_list inner)
+{
+    size_t regions = 0;
+
+if (scopes.count > MAX_SCOPES_SEARCHED || inner.count > MAX_SCOPES_SEARCHED) return false;
+EACH (scope, scopes)
+        regions += scope->kind == SCOPE_REGION && scope->runtime == runtime;
+    for (size_t i = 0; i < inner.count; i++)
+        if (inner.items[i]->kind != SCOPE_TASK)
+            return false;
+    EACH (view, thread->views)
+        if (view->runtime == runtime && view->seats.count) {
+            bool has_initial = view->seats.items[view->seats.count - 1]->region->level == 0;
+            return seat_number(view->seats.items[0]) == 0 && view->seats.count - has_initial == regions + 1;
+        }
+    return false;
+}
+
 /* Between the end of its code and the end of the region, a thread can still run tasks. */
-static struct scope *absent_region(ompdr_t *report, const struct scope *outer,
-                                   const struct scope *inner)
+static struct scope *absent_region(ompdr_t *report, const struct scope *outer, scope_list scopes, scope_list inner)
 {
     bool as_initial;
-    if (!outer->callout.routine || (inner && inner->kind != SCOPE_TASK))
+    if (!outer->callout.routine || (inner.count && inner.items[0]->kind != SCOPE_TASK))
         return NULL;
     int runtime = outer->thread->stack->frames[outer->callout.caller - 1].place->runtime;
     for (size_t i = outer->callout.caller - 1; runtime == IN_AGENT && i > outer->first; i--)
         runtime = outer->thread->stack->frames[i - 1].place->runtime;
     bool is_worker = outer->kind == SCOPE_BASE && is_runtime_thread(outer) &&
                      was_started_by(outer->thread, runtime, &as_initial);
-    if (callout_kind(outer) != CALL_FORK && !is_worker)
+    bool has_forked = callout_kind(outer) == CALL_FORK || (callout_kind(outer) == CALL_OTHER && has_unseen_team(outer->thread, runtime, scopes, inner));
+if (!has_forked && !is_worker)
         return NULL;
     struct scope *scope = new_scope(report, outer->thread, SCOPE_REGION, outer->first);
     scope->first = outer->first;
@@ -199,7 +217,8 @@ void find_scopes(ompdr_t *report, struct thread *thread)
         struct scope *scope = i < boundaries.count ? boundaries.items[i] : NULL;
         if (outer && scope)
             interpret(report, scope, outer);
-        struct scope *absent = outer ? absent_region(report, outer, scope) : NULL;
+        scope_list inner = {boundaries.items + i, boundaries.count - i};
+struct scope *absent = outer ? absent_region(report, outer, scopes, inner) : NULL;
         if (absent)
             PUSH(ARENA(report), scopes, absent);
         if (!scope)

@@ -145,15 +145,10 @@ static enum state infer_state(ompdr_t *report, struct thread *thread)
     bool parked = is_in_system_call(report, stack->frames[0].pc) ||
                   is_in_passive_loop(report, stack->frames[0].pc);
     thread->wait.kind = form->kind;
-    if (form->hint)
-        ask_runtime(report, thread, callout,
-                    (ompdx_wait_hint_t){form->hint, form->kind == WAIT_NEST_LOCK, parked,
-                                        seat->region->arrivals, NULL, 0, 0});
-    if (is_lock_wait(form->kind) && (!thread->wait.object || form->kind == WAIT_CRITICAL)) {
-        uint64_t object = callout_argument(report, callout);
-        bool is_unnamed = callout->call && routine->argument < 0;
-        thread->wait.object = object || is_unnamed ? object : thread->wait.object;
-    }
+    uint64_t object = is_lock_wait(form->kind) ? callout_argument(report, callout) : 0;
+if (form->hint) ask_runtime(report, thread, callout, (ompdx_wait_hint_t){.state = form->hint, .nest_lock = form->kind == WAIT_NEST_LOCK, .object = object, .parked = parked, .peers = seat->region->arrivals});
+bool is_unnamed = callout->call && routine->argument < 0;
+if (object || is_unnamed) thread->wait.object = object;
     if ((at_end ? !parked : routine->role == ROLE_SOMETIMES || routine->kind == CALL_TASK) &&
         !thread->wait.blocked) {
         thread->wait.kind = routine->kind == CALL_TASK && !at_end ? WAIT_DEPENDENCE : WAIT_NONE;

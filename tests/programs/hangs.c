@@ -422,7 +422,6 @@ SCENARIO(forked_child)
     post(&result);
 }
 
-/* libomp starts afresh in a child, so there the fork must come from inside the region. */
 SCENARIO(fork_in_region)
 {
     start(1);
@@ -446,26 +445,30 @@ static void approach(const char *name, int line)
     arrive();
 }
 
+__attribute__((noinline)) static void stay_north(void)
+{
+    approach("north", __LINE__ + 1);
+#pragma omp critical(north)
+    {
+        post(&held);
+        sleep(300);
+    }
+}
+
+__attribute__((noinline)) static void stay_south(void)
+{
+    approach("south", __LINE__ + 1);
+#pragma omp critical(south)
+    {
+        post(&held);
+        sleep(300);
+    }
+}
+
 /* Four threads, two criticals: two are inside, and one waits for each. */
 SCENARIO(two_criticals)
 {
     start(4);
 #pragma omp parallel num_threads(4)
-    {
-        if (omp_get_thread_num() % 2) {
-            approach("north", __LINE__ + 1);
-#pragma omp critical(north)
-            {
-                post(&held);
-                sleep(300);
-            }
-        } else {
-            approach("south", __LINE__ + 1);
-#pragma omp critical(south)
-            {
-                post(&held);
-                sleep(300);
-            }
-        }
-    }
+    (omp_get_thread_num() % 2 ? stay_north : stay_south)();
 }

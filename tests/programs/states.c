@@ -181,16 +181,17 @@ SCENARIO(nested_lock)
 SCENARIO(ordered)
 {
     expect(2);
-#pragma omp parallel for ordered schedule(static, 1) num_threads(2)
-    for (int i = 0; i < 4; i++) {
-        if (i == 0 && is_waiter())
-            continue;
-        if (is_waiter()) {
-            await(&held, 1);
-            say("\"state\":\"ordered\"");
-            arrive();
-        }
+#pragma omp parallel num_threads(2)
+    {
+        await(&held, is_waiter());
+#pragma omp for ordered schedule(dynamic)
+        for (int i = 0; i < 2; i++) {
+            if (is_waiter()) {
+                say("\"state\":\"ordered\"");
+                arrive();
+            }
 #pragma omp ordered
-        work();
+            work();
+        }
     }
 }

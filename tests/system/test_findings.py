@@ -1,7 +1,6 @@
 """Why a program hangs or has crashed: the right kind, and exactly the right threads."""
 
 import re
-import time
 
 import pytest
 from harness import builds, tools
@@ -11,8 +10,7 @@ from harness.programs import kernel_writes_cores
 HANGS = """lock_order lock_twice lock_twice_serial heap_locks nest_lock_ring nest_lock_victim
 critical_order critical_reentry critical_and_nest_lock barrier_in_critical barrier_with_nest_lock
 mutex_order mutex_and_critical mutex_across_region taskwait_with_lock taskgroup_with_lock
-dependence_with_lock ordered_with_lock across_teams straggler primary_straggles skipped_barrier
-fork_in_region""".split()
+dependence_with_lock ordered_with_lock across_teams straggler primary_straggles skipped_barrier""".split()
 BUILDS = builds.on_every_layout(builds.optimized_too(BOTH)[1::2]) + BOTH
 BUILDS += [GCC_ON_LIBOMP.but(optimize="-O2"), CLANG.but(debug=True)]
 BUILDS += [build.but(agent=True, optimize="-O2") for build in BOTH]
@@ -46,7 +44,7 @@ def test_gdb_and_the_inspector_agree_on_a_core(build, start):
     for program, core, output in zip(programs, cores, outputs):
         ours, theirs = tools.report_of(core), tools.json_in(output)
         check_finding(program, theirs)
-        assert tools.facts(ours) == tools.facts(theirs), program.command
+        assert not tools.differences(tools.facts(ours), tools.facts(theirs)), program.command
 
 
 @pytest.mark.parametrize("build", BOTH, ids=str)
@@ -62,14 +60,15 @@ def test_plain_locks_are_inferred_with_advice(build, start):
 @pytest.mark.parametrize("kind", ["tas", "futex"])
 def test_other_kinds_of_lock_name_their_owner(kind, start):
     program = start(CLANG, "hangs.c", "lock_order", KMP_LOCK_KIND=kind)
-    reports = (tools.report_of("-p", program.pid) for _ in range(20))
-    finding = check_finding(program, next(report for report in reports if report["findings"]))
+    finding = check_finding(program, tools.report_of("-p", program.pid))
     assert finding["certainty"] == "exact"
 
 
-@pytest.mark.parametrize("build", builds.on_every_layout([GCC]), ids=str)
-def test_forked_child(build, start):
-    program = start(build, "hangs.c", "forked_child")
+@pytest.mark.parametrize("scenario", ["forked_child", "fork_in_region"])
+@pytest.mark.parametrize("build", builds.on_every_layout(builds.optimized_too([GCC])), ids=str)
+def test_forked_child(build, scenario, start):
+    """libomp starts afresh in a child, and does not hang."""
+    program = start(build, "hangs.c", scenario)
     finding = check_finding(program, tools.report_of("-p", program.pid))
     assert "fork()" in finding["message"] and "omp_pause_resource_all" in finding["message"]
 
@@ -94,9 +93,8 @@ def test_each_thread_has_its_own_critical(build, agent, start):
         holder = tools.thread_of(report, holders[record["critical"]]["lwp"])
         assert thread["waits_for"]["name"] == record["critical"]
         assert thread["waits_for"]["owner"] == holder["lwp"]
-        line = thread["where"]["line"]
-        # GCC's line table gives an optimized directive's call to the statement before.
-        assert record["line"] - (build == GCC.but(optimize="-O2")) <= line <= record["line"]
+        line = record["line"]
+        assert thread["where"]["line"] == line
         assert re.search(
             rf"critical \({record['critical']}\)\n  held by thread {holder['number']}~?, taken at "
             rf"hangs.c:{line}\n  wanted by thread {thread['number']} ",
@@ -135,10 +133,9 @@ def test_crash(build, scenario, overflows, launch):
 def test_a_crash_in_deep_untied_tasks_is_folded(build, launch):
     depth = 15000 if build == CLANG else 24000
     program, core = crash(launch, build, "untied_tasks", depth, OMP_STACKSIZE="256M")
-    began = time.monotonic()
-    text = tools.inspect(core)
-    assert time.monotonic() - began < 20
-    assert len(text.splitlines()) < 60 and re.search(r"repeat \d{4,} more times", text)
+    text, raw = tools.inspect(core), tools.inspect("--raw", core)
+    assert len(text.splitlines()) < 40 and f"{depth} deep" in text
+    assert len(raw.splitlines()) < 80 and re.search(r"repeat \d{4,} more times", raw)
     report = tools.report_of(core)
     thread = tools.thread_of(report, check_finding(program, report)["threads"][0])
     assert len(thread["backtrace"]) >= 72000

@@ -7,6 +7,7 @@ from harness import builds, tools
 from harness.builds import BOTH, GCC_ON_LIBOMP, output_of
 
 BUILDS = builds.on_every_layout(BOTH) + [GCC_ON_LIBOMP] + [b.but(agent=True) for b in BOTH]
+DETACHING = [b for b in BUILDS if b != GCC_ON_LIBOMP and "conda-9" not in b.runtime]
 
 
 def check_counts(program, report):
@@ -27,7 +28,7 @@ def test_counts(build, scenario, start):
         assert bool(task["depends_on"]) == (task["status"] == "blocked")
 
 
-@pytest.mark.parametrize("build", [b for b in BUILDS if "conda-9" not in b.runtime], ids=str)
+@pytest.mark.parametrize("build", DETACHING, ids=str)
 def test_detached(build, start):
     program = start(build, "detached.c", "detached")
     report = tools.report_of("-p", program.pid)

@@ -98,6 +98,16 @@ def facts(report):
     }
 
 
+def differences(first, second, path=()):
+    if isinstance(first, dict) and isinstance(second, dict) and first.keys() == second.keys():
+        keys = first
+    elif isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
+        keys = range(len(first))
+    else:
+        return [(path, first, second)] if first != second else []
+    return [each for key in keys for each in differences(first[key], second[key], (*path, key))]
+
+
 def findings(report, kind):
     return [finding for finding in report["findings"] if finding["kind"] == kind]
 
