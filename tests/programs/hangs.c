@@ -279,6 +279,13 @@ SCENARIO(mutex_across_region)
     }
 }
 
+/* libomp may not wake a thread that has gone to sleep before there was a task. */
+static int makes_tasks(void)
+{
+    await(&held, omp_get_thread_num());
+    return omp_get_thread_num() == 0;
+}
+
 static void want_nest_lock(void)
 {
     join_deadlock(2);
@@ -289,8 +296,7 @@ SCENARIO(taskwait_with_lock)
 {
     start(2);
 #pragma omp parallel num_threads(2)
-#pragma omp master
-    {
+    if (makes_tasks()) {
         omp_set_nest_lock(&nest_locks[0]);
 #pragma omp task
         want_nest_lock();
@@ -303,8 +309,7 @@ SCENARIO(taskgroup_with_lock)
 {
     start(2);
 #pragma omp parallel num_threads(2)
-#pragma omp master
-    {
+    if (makes_tasks()) {
         omp_set_nest_lock(&nest_locks[0]);
 #pragma omp taskgroup
         {
@@ -322,8 +327,7 @@ SCENARIO(dependence_with_lock)
 {
     start(2);
 #pragma omp parallel num_threads(2)
-#pragma omp master
-    {
+    if (makes_tasks()) {
         omp_set_nest_lock(&nest_locks[0]);
 #pragma omp task depend(out : result)
         want_nest_lock();

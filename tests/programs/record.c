@@ -109,8 +109,14 @@ static void release(int signal)
     releases++;
 }
 
+/* Fortran has no constructors. */
+__attribute__((weak)) void fortran_nested(void);
+__attribute__((weak)) void fortran_locks(void);
+
 int main(int count, char **arguments)
 {
+    add_scenario("fortran_nested", fortran_nested);
+    add_scenario("fortran_locks", fortran_locks);
     word_count = count;
     words = arguments;
     alarm(TIME_LIMIT_SECONDS);

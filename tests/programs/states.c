@@ -3,7 +3,7 @@
 
 static omp_lock_t plain_lock;
 static omp_nest_lock_t nest_lock;
-static int held, result;
+static int held, made, result;
 
 static int is_waiter(void)
 {
@@ -78,14 +78,27 @@ SCENARIO(idle)
     work();
 }
 
+/* libomp may not wake a thread that has gone to sleep before there was a task. */
+static int makes_tasks(void)
+{
+    await(&made, !is_waiter());
+    return is_waiter();
+}
+
+static void hand_over(void)
+{
+    post(&made);
+    await(&held, 1);
+}
+
 SCENARIO(taskwait)
 {
     expect(2);
 #pragma omp parallel num_threads(2)
-    if (is_waiter()) {
+    if (makes_tasks()) {
 #pragma omp task
         work();
-        await(&held, 1);
+        hand_over();
         WAITS("taskwait", _Pragma("omp taskwait"));
         post(&result);
     }
@@ -95,12 +108,12 @@ SCENARIO(taskgroup)
 {
     expect(2);
 #pragma omp parallel num_threads(2)
-    if (is_waiter()) {
+    if (makes_tasks()) {
 #pragma omp taskgroup
         {
 #pragma omp task
             work();
-            await(&held, 1);
+            hand_over();
             say("\"state\":\"taskgroup\"");
             arrive();
         }
@@ -112,10 +125,10 @@ SCENARIO(dependence)
 {
     expect(2);
 #pragma omp parallel num_threads(2)
-    if (is_waiter()) {
+    if (makes_tasks()) {
 #pragma omp task depend(out : result)
         work();
-        await(&held, 1);
+        hand_over();
         say("\"state\":\"taskwait\"");
         arrive();
 #pragma omp task depend(in : result) if (0)

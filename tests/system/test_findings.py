@@ -44,7 +44,7 @@ def test_gdb_and_the_inspector_agree_on_a_core(build, start):
     for program, core, output in zip(programs, cores, outputs):
         ours, theirs = tools.report_of(core), tools.json_in(output)
         check_finding(program, theirs)
-        assert not tools.differences(tools.facts(ours), tools.facts(theirs)), program.command
+        assert not tools.differences(tools.facts(ours), tools.facts(theirs))
 
 
 @pytest.mark.parametrize("build", BOTH, ids=str)

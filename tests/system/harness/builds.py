@@ -4,6 +4,7 @@ import fcntl
 import functools
 import os
 import subprocess
+import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -26,8 +27,10 @@ DRIVERS = {
     ("gcc", ".cpp"): "g++",
     ("gcc", ".f90"): "gfortran",
     ("clang", ".cpp"): "clang++",
+    ("clang-19", ".cpp"): "clang++-19",
     ("clang-19", ".f90"): "flang-new-19",
 }
+EXTRA_FLAGS = {"gfortran": ["-cpp"], "flang-new-19": ["-cpp"]}
 
 
 def output_of(*command, **options):
@@ -46,6 +49,12 @@ def make_once(path, sources, make):
             path.unlink(missing_ok=True)
             make()
     return path
+
+
+def shared_library(source, compiler):
+    path = BUILD / "programs" / f"{Path(source).stem}-{compiler}.so"
+    words = [compiler, "-g", "-fopenmp", "-shared", "-fPIC", PROGRAMS / source, "-o", path]
+    return make_once(path, [PROGRAMS / source], lambda: output_of(*words))
 
 
 @functools.cache
@@ -85,16 +94,19 @@ class Build:
         name = "".join((source.replace(".", "-"), "-", self.compiler, self.optimize, *self.flags))
         path = BUILD / "programs" / name.replace("/", "_")
         flags = ["-g", "-fopenmp", "-pthread", self.optimize, *self.flags]
+        headers = []
         if self.compiler == "clang-19":
             # Debian's packages of omp.h exclude each other, so it borrows the default Clang's.
-            flags += ["-idirafter", output_of("clang", "-print-resource-dir").strip() + "/include"]
+            headers = ["-idirafter", output_of("clang", "-print-resource-dir").strip() + "/include"]
             flags += [f"-L{system_library('clang', 'libomp.so.5').parent}", "-w"]
         record = f"{path}.o"
         driver = DRIVERS.get((self.compiler, Path(source).suffix), self.compiler)
 
         def make():
-            output_of(self.compiler, *flags, "-w", "-c", PROGRAMS / "record.c", "-o", record)
-            output_of(driver, PROGRAMS / source, record, *flags, "-o", path, cwd=path.parent)
+            output_of(self.compiler, *flags, *headers, "-w", "-c", PROGRAMS / "record.c", "-o", record)
+            with tempfile.TemporaryDirectory() as modules:
+                words = [driver, PROGRAMS / source, record, *flags, *EXTRA_FLAGS.get(driver, headers)]
+                output_of(*words, "-o", path, cwd=modules)
 
         inputs = [PROGRAMS / name for name in (source, "record.c", "record.h")]
         return make_once(path, inputs, make)

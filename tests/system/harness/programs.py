@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .builds import output_of
 
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 30
 SPIN_NANOSECONDS = 2_000_000
 
 
