@@ -57,24 +57,20 @@ static ompd_rc_t read_defaults(struct runtime *runtime, struct record *icvs)
     return GOMP_READ(runtime, icvs, address, icvs);
 }
 
-static bool is_list(const struct target *target, uint64_t items, uint64_t length, size_t width,
-                    uint64_t first)
+/* How many plausible items there are, if the first is the default. */
+static uint64_t count_items(const struct target *target, uint64_t items, size_t width, uint64_t first)
 {
-    if (length < 2 || length > ICV_MAX_ITEMS || !is_pointer(items, 16))
-        return false;
-    for (uint64_t i = 0; i < length; i++) {
-        uint64_t item = 0;
-        if (target_read(target, items + i * width, width, &item) != ompd_rc_ok ||
-            (i == 0 && item != first) || item == 0 || item > (width == 1 ? MAX_BIND : INT32_MAX))
-            return false;
-    }
-    return true;
+    uint64_t count = 0;
+    for (uint64_t item = 0; is_pointer(items, 16) && count < ICV_MAX_ITEMS; count++)
+        if (target_read(target, items + count * width, width, &item) != ompd_rc_ok ||
+            (count == 0 && item != first) || item == 0 || item > (width == 1 ? MAX_BIND : INT32_MAX))
+            break;
+    return count;
 }
 
-/* A list from the environment is two neighbouring variables, a pointer and a length, and it starts
- * with the default. */
-static ompd_rc_t search_list(struct runtime *runtime, size_t width, uint64_t first,
-                             struct gomp_list *list)
+/* A list from the environment is two variables, a pointer and a length. They are neighbours from
+ * version 10, which no longer lets the linker place them. */
+static ompd_rc_t search_list(struct runtime *runtime, size_t width, uint64_t first, struct gomp_list *list)
 {
     const struct target *target = &runtime->process->target;
     uint64_t start = runtime->module.data.low & ~7ULL, *words;
@@ -82,11 +78,13 @@ static ompd_rc_t search_list(struct runtime *runtime, size_t width, uint64_t fir
     if (count * 8 > MAX_DATA_SIZE)
         return ompd_rc_unavailable;
     TRY(target_read_copy(target, start, count * 8, &words));
-    for (size_t i = 0; i + 1 < count && !list->length; i++)
-        for (size_t at = 0; at < 2; at++)
-            if (!range_holds(runtime->module.extent, words[i + at]) &&
-                is_list(target, words[i + at], words[i + 1 - at], width, first))
-                *list = (struct gomp_list){true, words[i + at], words[i + 1 - at]};
+    bool is_scattered = gomp_of(runtime)->generation == GOMP_9;
+    for (size_t i = 0; i < count && !list->length; i++) {
+        uint64_t most = range_holds(runtime->module.extent, words[i]) ? 0 : count_items(target, words[i], width, first);
+        for (size_t k = 0; most >= 2 && k < count; k++)
+            if (k + 1 == i || k == i + 1 ? words[k] >= 2 && words[k] <= most && words[k] > list->length : is_scattered && words[k] == most)
+                *list = (struct gomp_list){true, words[i], words[k]};
+    }
     target_free(target, words);
     return ompd_rc_ok;
 }

@@ -47,9 +47,11 @@ static void find_callout(ompdr_t *report, struct scope *scope)
     while (caller < scope->end && caller < scope->first + 4 &&
            routine_named(frames[caller].place->symbol)->kind != CALL_MUTEX)
         caller++;
-    if (caller < scope->end && caller < scope->first + 4)
-        scope->callout =
-            (struct callout){routine_named(frames[caller].place->symbol), NULL, caller + 1};
+    if (caller == scope->end || caller == scope->first + 4)
+        return;
+    const struct routine *routine = routine_named(frames[caller].place->symbol);
+    const struct instruction *jump = caller + 1 == scope->end ? flow_tail_call(report, scope->entry) : NULL;
+    scope->callout = (struct callout){routine, jump && callee_of(report, jump).routine == routine ? jump : NULL, caller + 1};
 }
 
 uint64_t callout_argument(ompdr_t *report, const struct callout *callout)
@@ -74,6 +76,9 @@ static void hide_start_up(const struct scope *base)
     enum { MAX_START_UP = 3 };
     struct frame *frames = base->thread->stack->frames;
     size_t first = base->end;
+    /* In a static link, the unwind table cuts the outermost function in two, and hides its name. */
+    if (first > base->first + 1 && !frames[first - 1].place->symbol && is_start_up(frames[first - 2].place))
+        first--;
     while (first > base->first && base->end - first < MAX_START_UP &&
            is_start_up(frames[first - 1].place))
         first--;

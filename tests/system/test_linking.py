@@ -107,14 +107,16 @@ def test_numpy_inside_a_matrix_product(launch):
     program = launch([PYTHON, PROGRAMS / "multiply.py"], environment).await_ready()
 
     def inside_product():
-        report = tools.report_of("-p", program.pid)
-        return all(thread["state"] == "working" for thread in report["threads"]) and report
+        # OpenBLAS's kernels have no unwind tables, so most reports are partial.
+        report = tools.snapshots(program, 1)[0]
+        is_inside = all(thread["state"] == "working" for thread in report["threads"])
+        return is_inside and any(region["entry"] for region in report["regions"]) and report
 
     report = wait_until(inside_product, "a matrix product")
     region = report["regions"][report["threads"][-1]["region"]]
     assert (region["level"], region["members"]) == (1, program.lwps())
     assert region["entry"]["certainty"] == "inferred"
-    assert "libopenblas" in tools.inspect("-p", program.pid)
+    assert "libopenblas" in tools.run_inspector("-p", program.pid).stdout
 
 
 def test_an_unknown_layout_is_refused(start, tmp_path):

@@ -4,7 +4,6 @@ import fcntl
 import functools
 import os
 import subprocess
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -99,14 +98,15 @@ class Build:
             # Debian's packages of omp.h exclude each other, so it borrows the default Clang's.
             headers = ["-idirafter", output_of("clang", "-print-resource-dir").strip() + "/include"]
             flags += [f"-L{system_library('clang', 'libomp.so.5').parent}", "-w"]
-        record = f"{path}.o"
+        side_files = Path(f"{path}.files")
+        record = side_files / "record.o"
         driver = DRIVERS.get((self.compiler, Path(source).suffix), self.compiler)
 
         def make():
+            side_files.mkdir(exist_ok=True)
             output_of(self.compiler, *flags, *headers, "-w", "-c", PROGRAMS / "record.c", "-o", record)
-            with tempfile.TemporaryDirectory() as modules:
-                words = [driver, PROGRAMS / source, record, *flags, *EXTRA_FLAGS.get(driver, headers)]
-                output_of(*words, "-o", path, cwd=modules)
+            words = [driver, PROGRAMS / source, record, *flags, *EXTRA_FLAGS.get(driver, headers)]
+            output_of(*words, "-o", path, cwd=side_files)
 
         inputs = [PROGRAMS / name for name in (source, "record.c", "record.h")]
         return make_once(path, inputs, make)

@@ -1,0 +1,114 @@
+/* Programs that run to their end under the agent. */
+#include "record.h"
+
+#include <stdio.h>
+#include <sys/wait.h>
+
+static int result;
+
+/* Each directive names the level of its tasks. */
+SCENARIO(nested_tasks)
+{
+    omp_set_nested(1);
+#pragma omp parallel num_threads(2) /* level 1 */
+    {
+#pragma omp task /* level 1 */
+        post(&result);
+#pragma omp parallel num_threads(2) /* level 2 */
+        {
+#pragma omp task if (0) /* level 2 */
+            {
+#pragma omp task /* level 2 */
+                post(&result);
+#pragma omp taskwait
+            }
+        }
+    }
+#pragma omp parallel num_threads(1) /* level 1 */
+    {
+#pragma omp parallel num_threads(1) /* level 2 */
+        post(&result);
+    }
+}
+
+static void finish(void)
+{
+    say("\"result\":%d", result);
+}
+
+SCENARIO(constructs)
+{
+    long a = 1, b = 2, c = 3, d = 4, e = 5, f = 6, g = 7, h = 8, sum = 0;
+    omp_lock_t lock;
+    omp_init_lock(&lock);
+#pragma omp parallel for reduction(+ : sum) schedule(guided) num_threads(3)
+    for (int i = 0; i < 100; i++)
+        sum += a + b + c + d + e + f + g + h;
+#pragma omp parallel num_threads(3) reduction(task, + : sum)
+    {
+        int copied;
+#pragma omp single copyprivate(copied)
+        copied = 5;
+#pragma omp task in_reduction(+ : sum)
+        sum += copied;
+#pragma omp sections
+        {
+#pragma omp section
+            post(&result);
+#pragma omp section
+#pragma omp taskloop grainsize(2)
+            for (int i = 0; i < 10; i++)
+                post(&result);
+        }
+        while (!omp_test_lock(&lock))
+            continue;
+        omp_unset_lock(&lock);
+    }
+    result += (int)sum;
+    finish();
+}
+
+/* Run with OMP_CANCELLATION=true. */
+SCENARIO(cancels)
+{
+#pragma omp parallel num_threads(3)
+    {
+#pragma omp cancel parallel
+        post(&result);
+    }
+#pragma omp parallel num_threads(2)
+#pragma omp single
+#pragma omp taskgroup
+    for (int i = 0; i < 20; i++) {
+#pragma omp task
+        {
+#pragma omp cancel taskgroup
+            post(&result);
+        }
+    }
+    finish();
+}
+
+SCENARIO(exits_inside)
+{
+#pragma omp parallel num_threads(3)
+    {
+#pragma omp barrier
+        if (omp_get_thread_num() == argument(0, 0)) {
+            finish();
+            exit(0);
+        }
+        sleep(20);
+    }
+}
+
+SCENARIO(forks_and_execs)
+{
+#pragma omp parallel num_threads(3)
+    post(&result);
+    if (fork() == 0)
+        exit(0);
+    wait(NULL);
+    finish();
+    execl("/proc/self/exe", "events", "constructs", NULL);
+}
