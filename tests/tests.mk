@@ -1,0 +1,82 @@
+# The demo, tests, linters, fuzzers and benchmarks. Each installs the system packages that it lacks.
+
+PYTHON ?= /usr/bin/python3
+FUZZ_SECONDS ?= 1200
+# Test programs mostly sleep.
+WORKERS ?= $(shell echo $$(($$(nproc) + 1)))
+PYTEST = BUILD=$(BUILD) $(PYTHON) -m pytest -q -c tests/pytest.ini -n $(WORKERS) $(PYTEST_FLAGS) tests/system
+NEED := tests/setup/packages build
+FETCH := tests/setup/runtimes build/runtimes
+
+TEST_FLAGS = $(COMMON_FLAGS) -Itests -g
+SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+HEADERS := $(wildcard include/*.h libompd/*.h libompd/*/*.h libompd/*/*.def tests/support/*.h tests/unit/*.h)
+support = $(1:%=tests/support/%.c)
+sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(1))
+EVERY_CALL := $(call support,tool image walk every_call)
+HELPERS := $(addprefix $(BUILD)/tests/,unit record faults fuzz-library fuzz-reports walk)
+
+$(BUILD)/sanitized/%.o: %.c $(HEADERS)
+	@mkdir -p $(@D) $(BUILD)/tests
+	clang $(TEST_FLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -c -o $@ $<
+
+$(BUILD)/tests/unit: $(call sanitized,$(wildcard tests/unit/*.c) $(EVERY_CALL) $(LIBRARY_SOURCES) $(REPORT_SOURCES))
+	clang $(SANITIZE) -o $@ $^ -lcunit $(REPORT_LIBS)
+
+$(BUILD)/tests/faults: $(call sanitized,tests/fuzz/faults.c $(EVERY_CALL) $(LIBRARY_SOURCES))
+	clang $(SANITIZE) -o $@ $^
+
+$(BUILD)/tests/fuzz-library: $(call sanitized,tests/fuzz/library.c $(EVERY_CALL) $(LIBRARY_SOURCES))
+	clang $(SANITIZE) -fsanitize=fuzzer -o $@ $^
+
+$(BUILD)/tests/fuzz-reports: $(call sanitized,tests/fuzz/reports.c $(REPORT_SOURCES))
+	clang $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(REPORT_LIBS)
+
+# LD_LIBRARY_PATH can give these another OMPD library.
+$(BUILD)/tests/record: tests/fuzz/record.c $(EVERY_CALL)
+$(BUILD)/tests/walk: tests/bench/walk.c $(call support,tool walk)
+$(BUILD)/tests/record $(BUILD)/tests/walk: $(call support,process) $(HEADERS) | $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) $(TEST_FLAGS) -O2 -o $@ $(filter %.c,$^) $(LIBRARY) -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/../lib'
+
+.PHONY: helpers demo test test-matrix lint fuzz bench
+helpers: all $(HELPERS)
+BUILD_QUIETLY = $(MAKE) -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(WORKERS))
+
+demo:
+	@$(NEED) demo
+	@+$(BUILD_QUIETLY) all
+	@tests/demo/run $(BUILD)
+
+test:
+	@$(NEED) test
+	@+$(BUILD_QUIETLY) helpers
+	$(PYTEST)
+
+test-matrix:
+	@$(NEED) test matrix
+	@$(FETCH) matrix llvm aarch64 newest_gdb
+	@+$(BUILD_QUIETLY) helpers
+	LIBOMPD_MATRIX=1 $(PYTEST) --support-table=$(BUILD)/support.md
+
+fuzz:
+	@$(NEED) test
+	@+$(BUILD_QUIETLY) helpers
+	LIBOMPD_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) -k test_fuzz
+
+bench:
+	@$(NEED) test bench
+	@$(FETCH) llvm
+	@+$(BUILD_QUIETLY) all $(BUILD)/tests/walk
+	@BUILD=$(BUILD) PYTHONPATH=tests/system $(PYTHON) tests/bench/run.py $(BENCH)
+
+C_FILES = $(shell find include libompd tests -name '*.[ch]' -o -name '*.cpp')
+lint:
+	@$(NEED) test lint
+	clang-format --dry-run --Werror $(C_FILES)
+	$(PYTHON) -m flake8 gdb-plugin tests
+	$(PYTHON) -m mypy --config-file .mypy.ini
+	@echo clang-tidy
+	@printf '%s\n' $(filter %.c %.cpp,$(C_FILES)) | xargs -P $$(nproc) -I FILE clang-tidy --quiet FILE -- \
+		$(filter-out -std=%,$(TEST_FLAGS:-Iinclude=-iquoteinclude)) -fopenmp -fno-caret-diagnostics \
+		$$(pkg-config --cflags ompi-c | sed 's/-I/-isystem /g')

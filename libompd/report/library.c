@@ -12,10 +12,10 @@ static const char *own_library(char path[PATH_MAX])
 {
     static const char name[] = "libompd.so";
     Dl_info self;
-    const char *slash = dladdr(name, &self) ? strrchr(self.dli_fname, '/') : NULL;
-    snprintf(path, PATH_MAX, "%.*s%s", slash ? (int)(slash + 1 - self.dli_fname) : 0,
-             slash ? self.dli_fname : "", name);
-    return path;
+    char real[PATH_MAX];
+if (!dladdr(name, &self) || !realpath(self.dli_fname, real)) return name;
+snprintf(path, PATH_MAX, "%.*s%s", (int)(strrchr(real, '/') + 1 - real), real, name);
+return path;
 }
 
 char *library_load(struct library *library, const char *path)

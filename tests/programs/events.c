@@ -1,7 +1,7 @@
 /* Programs that run to their end under the agent. */
 #include "record.h"
 
-#include <stdio.h>
+#include <dlfcn.h>
 #include <sys/wait.h>
 
 static int result;
@@ -106,8 +106,9 @@ SCENARIO(forks_and_execs)
 {
 #pragma omp parallel num_threads(3)
     post(&result);
+    /* libomp 16 hangs in a child's exit handlers. */
     if (fork() == 0)
-        exit(0);
+        (dlsym(RTLD_DEFAULT, "kmp_get_blocktime") ? _exit : exit)(0);
     wait(NULL);
     finish();
     execl("/proc/self/exe", "events", "constructs", NULL);

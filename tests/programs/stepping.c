@@ -10,9 +10,9 @@ __attribute__((noinline)) static void visit(int number)
 
 SCENARIO(steps)
 {
-    int shared[3] = {11, 22, 33};
+    int shared[3] = {11, 22, 33}, size = argument(0, 1);
     sink = 0; /* before */
-#pragma omp parallel num_threads(argument(0, 1))
+#pragma omp parallel num_threads(size)
     {
         sink = 1; /* region begins */
 #pragma omp task if (0)

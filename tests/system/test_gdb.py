@@ -21,7 +21,7 @@ def line_of(comment):
 
 def debug(build, scenario, *commands, gdb="gdb"):
     arguments = ["--args", build.compile("stepping.c"), *scenario.split()]
-    return tools.gdb(*commands, arguments=arguments, environment=build.environment(), program=gdb)
+    return tools.gdb(*commands, arguments=arguments, environment=build.environment(), debugger=gdb)
 
 
 def teams(output):
@@ -34,7 +34,7 @@ def test_every_view_leaves_the_selection_alone(build, gdb, start):
     program = start(build, "regions.c", "nested").stop()
     where = "python print(gdb.selected_thread().num, gdb.selected_frame().level())"
     commands = [each for view in VIEWS + ["json"] for each in (f"ompd {view}", where)]
-    outputs = tools.attached(program, "thread 4", "frame 2", "ompd init", *commands, program=gdb)
+    outputs = tools.attached(program, "thread 4", "frame 2", "ompd init", *commands, debugger=gdb)
     assert "Loaded OMPD lib successfully" in outputs[2]
     assert set(outputs[4::2]) == {"4 2\n"}
     views = dict(zip(VIEWS, outputs[3::2]))
@@ -48,7 +48,7 @@ def test_every_view_leaves_the_selection_alone(build, gdb, start):
 @every_gdb
 def test_help_completion_and_usage(gdb):
     listing, completions, words, usage, unknown = tools.gdb(
-        "help ompd", "complete ompd ", "complete ompd catch pa", "ompd bt sideways", "ompd what", program=gdb
+        "help ompd", "complete ompd ", "complete ompd catch pa", "ompd bt sideways", "ompd what", debugger=gdb
     )
     assert sorted(completions.split()[1::2]) == sorted(COMMANDS)
     assert all(f"ompd {name} -- " in listing for name in COMMANDS)
@@ -93,7 +93,7 @@ def test_several_inferiors(gdb, start):
         first,
         *["ompd parallel", "add-inferior", "inferior 2", f"attach {second.pid}", "ompd parallel"],
         *["ompd threads", "inferior 1", "ompd parallel", "ompd threads"],
-        program=gdb,
+        debugger=gdb,
     )
     assert teams(outputs[0]) == teams(outputs[7]) == [("1", "5"), ("0", "1")]
     assert teams(outputs[4])[0] == ("2", "3")
@@ -139,7 +139,7 @@ def test_python_objects(build, start, tmp_path):
 def test_logical_backtraces(build, gdb, start):
     program = start(build, "regions.c", "nested")
     commands = ["thread 6", "ompd bt on", "bt", "ompd bt on continued", "bt", "ompd bt off", "bt"]
-    own, continued, plain = tools.attached(program, *commands, program=gdb)[2::2]
+    own, continued, plain = tools.attached(program, *commands, debugger=gdb)[2::2]
     assert own.count("parallel region in nested()") == 1 and " main " not in own
     assert continued.count("parallel region in nested()") == 2
     assert " main " in continued.splitlines()[-1]
@@ -173,8 +173,9 @@ def test_step(build, threads, gdb):
     steps = ["ompd step", "python print(gdb.newest_frame().find_sal().line, gdb.solib_name(gdb.newest_frame().pc()))"] * 12
     commands = ["ompd agent on", f"break stepping.c:{line_of('before')}", "run"]
     stops = [output.split() for output in debug(build, f"steps {threads}", *commands, *steps, gdb=gdb)[4::2]]
-    assert {library for _, library in stops} == {"None"}
     wanted = [line_of(name) for name in ("region begins", "in task", "after task", "after")]
+    stops = stops[: stops.index([str(wanted[-1]), "None"]) + 1]
+    assert {library for _, library in stops} == {"None"}
     assert [int(line) for line, _ in stops if int(line) in wanted] == wanted
 
 

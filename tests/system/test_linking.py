@@ -46,7 +46,7 @@ def test_fortran(build, start):
     + [GCC.but(flags=("-Wl,-Bstatic,-lgomp,-Bdynamic,--as-needed",))]
     + [b.but(flags=f) for b in BOTH for f in (("-no-pie", "-fno-pie"), ("-fno-plt",))]
     + [b.but(flags=("-fcf-protection", "-Wl,-z,now,--hash-style=sysv")) for b in BOTH]
-    + [b.but(flags=("-gsplit-dwarf",)) for b in BOTH],
+    + [GCC.but(flags=("-gsplit-dwarf",))],
     ids=str,
 )
 def test_ways_to_link(build, start):

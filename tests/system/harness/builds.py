@@ -33,7 +33,7 @@ EXTRA_FLAGS = {"gfortran": ["-cpp"], "flang-new-19": ["-cpp"]}
 
 
 def output_of(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=90, **options)
     assert done.returncode == 0, f"{command}: {done.stdout}{done.stderr}"
     return done.stdout
 
@@ -92,7 +92,7 @@ class Build:
     def compile(self, source):
         name = "".join((source.replace(".", "-"), "-", self.compiler, self.optimize, *self.flags))
         path = BUILD / "programs" / name.replace("/", "_")
-        flags = ["-g", "-fopenmp", "-pthread", self.optimize, *self.flags]
+        flags = ["-g", "-D_GNU_SOURCE", "-fopenmp", "-pthread", self.optimize, *self.flags]
         headers = []
         if self.compiler == "clang-19":
             # Debian's packages of omp.h exclude each other, so it borrows the default Clang's.

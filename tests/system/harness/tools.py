@@ -24,9 +24,9 @@ def report_of(*words, status=0):
     return json.loads(inspect("--json", *words, status=status))
 
 
-def gdb(*commands, arguments=(), environment=None, plugin=PLUGIN, program="gdb"):
+def gdb(*commands, arguments=(), environment=None, plugin=PLUGIN, debugger="gdb"):
     """What each command has printed, errors included."""
-    words = [program, "-q", "-nx", "-batch", "-iex", "set debuginfod enabled off"]
+    words = [debugger, "-q", "-nx", "-batch", "-iex", "set debuginfod enabled off"]
     words += ["-iex", "set print thread-events off", "-iex", "set breakpoint pending on"]
     words += ["-iex", f"source {plugin}"] if plugin else []
     for command in commands:
