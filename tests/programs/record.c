@@ -47,10 +47,27 @@ void expect(int arrivals)
     arrived = 0;
 }
 
+/* A debugger cannot attach to an emulator, so it waits here for the other threads to settle. */
+__attribute__((noinline)) void *settled(void *unused)
+{
+    __asm__ volatile("");
+    return unused;
+}
+
+static void *await_quiet(void *unused)
+{
+    for (int before = -1; before != task_count + arrived; usleep(100 * 1000))
+        before = task_count + arrived;
+    return settled(unused);
+}
+
 void arrive(void)
 {
-    if (__atomic_add_fetch(&arrived, 1, __ATOMIC_SEQ_CST) == expected)
-        say("\"ready\":%d", getpid());
+    if (__atomic_add_fetch(&arrived, 1, __ATOMIC_SEQ_CST) != expected)
+        return;
+    say("\"ready\":%d", getpid());
+    if (getenv("BREAK_WHEN_SETTLED"))
+        pthread_create(&(pthread_t){0}, NULL, await_quiet, NULL);
 }
 
 void park(void)

@@ -1,13 +1,27 @@
 import shutil
 
 import pytest
-from harness.builds import LIBRARY
+from harness.builds import LIBRARY, WITH_MATRIX
 from harness.client import Library, LiveProcess, Space
 from harness.programs import Program, kernel_writes_cores
+from harness.summary import Summary
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+# These need what `make test-matrix` fetches.
+collect_ignore = [] if WITH_MATRIX else ["test_aarch64.py", "test_llvm_plugin.py"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--support-table", help="where to write the support table")
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(Summary(config.getoption("--support-table", None)))
 
 
 def pytest_report_header():

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 
 from .builds import INSPECT, PLUGIN
 
@@ -58,6 +59,14 @@ def on_core(program, core, *commands, **options):
 def json_in(output):
     """GDB's own warnings may come first."""
     return json.loads(output.splitlines()[-1])
+
+
+def measure(command, **options):
+    """Seconds and peak kilobytes. GNU time starts it, since a child inherits its parent's peak."""
+    began = time.perf_counter()
+    words = ["/usr/bin/time", "-f", "%M", *map(str, command)]
+    done = subprocess.run(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True, **options)
+    return time.perf_counter() - began, int(done.stderr.split()[-1])
 
 
 def snapshots(program, count):

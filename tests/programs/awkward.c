@@ -1,0 +1,65 @@
+/* Processes that are hard to look at without changing them. */
+#include "record.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+/* epoll_wait fails with EINTR after any stop, unless the tracer makes it start again. */
+SCENARIO(system_calls)
+{
+    expect(2);
+#pragma omp parallel num_threads(2)
+    {
+        struct epoll_event event;
+        int poller = epoll_create1(0);
+        arrive();
+        if (omp_get_thread_num())
+            epoll_wait(poller, &event, 1, -1);
+        else
+            sleep(300);
+        say("\"disturbed\":%d", errno);
+    }
+}
+
+/* The parent of vfork cannot be stopped. */
+SCENARIO(uninterruptible)
+{
+    expect(2);
+#pragma omp parallel num_threads(2)
+    {
+        arrive();
+        if (omp_get_thread_num() == 0 || vfork() == 0) /* NOLINT(*vfork*) */
+            sleep(300);                                /* NOLINT(*Vfork) */
+        _exit(0);
+    }
+}
+
+static void *outlive(void *unused)
+{
+#pragma omp parallel num_threads(2)
+    park();
+    return unused;
+}
+
+SCENARIO(main_has_exited)
+{
+    pthread_t thread;
+    expect(2);
+    pthread_create(&thread, NULL, outlive, NULL);
+    pthread_exit(NULL);
+}
+
+/* The first argument is in gigabytes. */
+SCENARIO(large_heap)
+{
+    size_t size = (size_t)argument(0, 10) << 30;
+    char *heap = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    for (size_t at = 0; at < size; at += 64 << 20)
+        heap[at] = 1;
+    expect(4);
+#pragma omp parallel num_threads(4)
+    park();
+}
