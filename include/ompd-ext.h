@@ -119,6 +119,9 @@ typedef struct ompdx_wait_hint_t {
     /* The first argument register, the other registers, then the runtime's live stack slots. */
     const ompd_addr_t *words;
     size_t register_count, word_count;
+/* The registers that the function which the program has called is keeping across its own call. */
+const ompd_addr_t *kept;
+size_t kept_count;
 } ompdx_wait_hint_t;
 
 typedef struct ompdx_wait_info_t {

@@ -59,7 +59,7 @@ class Host:
         self.interruption: BaseException | None = None
         self.selection: tuple[gdb.InferiorThread, gdb.Frame | None] | None = None
         self._result: object = None
-        self._first_lines: dict[str, dict[int, int]] = {}
+        self._rows: dict[str, dict[int, list[int]]] = {}
         architecture = inferior.architecture().name()
         machine = {"i386:x86-64": EM_X86_64, "aarch64": EM_AARCH64}.get(architecture.removesuffix(":intel"))
         if machine is None:
@@ -153,12 +153,15 @@ class Host:
         if symtab is None:
             return None, 0
         key = symtab.objfile.filename + symtab.filename
-        if address not in self._first_lines.get(key, ()):
-            rows = self._first_lines.setdefault(key, {})
+        if address not in self._rows.get(key, ()):
+            rows = self._rows.setdefault(key, {})
             for row in symtab.linetable():
-                rows.setdefault(row.pc, row.line)
-        line = self._first_lines[key].get(address)
-        return (symtab, line) if line else (found.symtab, found.line)
+                rows.setdefault(row.pc, []).append(row.line)
+        lines = self._rows[key].get(address)
+        if not lines:
+            return found.symtab, found.line
+        # GCC may leave a row there from the function before.
+        return symtab, lines[len(lines) > 1 and lines[0] == gdb.find_pc_line(address - 1).line]
 
     def locate(self, address: int, opening: bool, result: Any) -> int:
         block = gdb.current_progspace().block_for_pc(address)

@@ -129,12 +129,17 @@ def _is_on_directive(frame: gdb.Frame) -> bool:
     return words[:2] == ["pragma", "omp"] or words[:1] == ["!$omp"]
 
 
+def _starts_line(frame: gdb.Frame) -> bool:
+    """A call that ends its line returns to the start of the next."""
+    return frame.find_sal().line != gdb.find_pc_line(frame.pc() - 1).line
+
+
 def _step_once() -> bool:
     """False if something else has stopped the program."""
     code = session.current().runtime_code()
     outcome = "waypoint"
     is_entering = False
-    for _ in range(MAX_MOVES):
+    for move in range(MAX_MOVES):
         frame = gdb.newest_frame()
         if outcome == "event":
             is_entering = True
@@ -142,7 +147,7 @@ def _step_once() -> bool:
         elif _in_runtime(frame, code) or any(_in_runtime(group[-1], code) for group in physical_frames()[1:2] if not frame.find_sal().symtab):
             is_entering = False
             outcome = _leave_runtime(code)
-        elif outcome == "waypoint" or (is_entering and _is_on_directive(frame)):
+        elif (outcome == "waypoint" and not (move and _starts_line(frame))) or (is_entering and _is_on_directive(frame)):
             outcome = _step(code)
         else:
             return True

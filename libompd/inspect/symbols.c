@@ -97,7 +97,8 @@ static ompdr_location_t row_location(struct unit *unit, Dwarf_Line *row)
     return location(unit, dwarf_linesrc(row, NULL, NULL), line);
 }
 
-/* Code that was inlined at a function's very start has further rows at the same address. */
+/* Code that was inlined at a function's very start has further rows at the same address, and GCC
+ * may leave one there from the function before. */
 static Dwarf_Line *first_row(struct unit *unit, Dwarf_Addr address)
 {
     Dwarf_Lines *rows;
@@ -106,9 +107,9 @@ static Dwarf_Line *first_row(struct unit *unit, Dwarf_Addr address)
     for (size_t i = 0; i < count; i++) {
         Dwarf_Line *row = dwarf_onesrcline(rows, i);
         Dwarf_Addr at;
-        bool ends;
+        bool ends, is_statement;
         if (dwarf_lineaddr(row, &at) == 0 && at == address &&
-            dwarf_lineendsequence(row, &ends) == 0 && !ends)
+            dwarf_lineendsequence(row, &ends) == 0 && !ends && dwarf_linebeginstatement(row, &is_statement) == 0 && is_statement)
             return row;
     }
     return NULL;

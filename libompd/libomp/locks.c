@@ -123,6 +123,21 @@ if (state != ompt_state_wait_lock) return is_pointer(variable, 4) && target_read
            found == lock;
 }
 
+/* The runtime keeps the variable's address for its tool interface. But another variable can hold
+ * the same small index, so only a single match counts. */
+static uint64_t find_variable(struct runtime *runtime, ompd_word_t state, uint64_t lock, const ompd_addr_t *words, size_t count)
+{
+    uint64_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (words[i] == found || range_holds(runtime->module.extent, words[i]) || !names_lock(runtime, words[i], state, lock))
+            continue;
+        if (found)
+            return 0;
+        found = words[i];
+    }
+    return found;
+}
+
 /* With KMP_LOCK_KIND, the lock variable itself holds a tag and the owner. */
 static bool read_direct_lock(struct runtime *runtime, uint64_t address, struct wait *wait)
 {
@@ -168,16 +183,7 @@ void kmp_describe_lock(struct runtime *runtime, const struct record *thread, con
         return;
     if (!kmp_of(runtime)->lock_table_sought)
         find_table(runtime);
-    /* The runtime keeps the variable's address for its tool interface. But another variable can
-     * hold the same small index, so only a single match counts. */
-    for (size_t i = 0; i < hint->word_count; i++) {
-        uint64_t word = hint->words[i];
-        if (word == wait->object || range_holds(runtime->module.extent, word) || !names_lock(runtime, word, hint->state, lock.address))
-            continue;
-        if (wait->object) {
-            wait->object = 0;
-            return;
-        }
-        wait->object = word;
-    }
+    wait->object = find_variable(runtime, hint->state, lock.address, hint->kept, hint->kept_count);
+    if (!wait->object)
+        wait->object = find_variable(runtime, hint->state, lock.address, hint->words, hint->word_count);
 }

@@ -5,12 +5,17 @@
 enum { LOOP_IS_ORDERED = 1, LOCK_IS_CRITICAL = 1 };
 
 /* Even with tracking, a thread stays "working" while it waits for tasks or for its ordered turn. */
-static ompd_rc_t may_be_waiting(struct runtime *runtime, const struct kmp_place *place,
-                                bool *waiting)
+static ompd_rc_t may_be_waiting(struct runtime *runtime, const struct kmp_place *place, ompd_word_t *state, bool *waiting)
 {
     struct record task, dispatch;
     TRY(KMP_READ(runtime, task, KMP_WORD(runtime, &place->thread, thread_task), &task));
-    *waiting = KMP_INT(runtime, &task, task_waiting_gtid) > 0 ||
+    /* The end of a taskgroup leaves the same mark as a taskwait. */
+if (KMP_INT(runtime, &task, task_waiting_gtid) > 0 && !KMP_WORD(runtime, &task, task_taskgroup)) {
+*state = ompt_state_wait_taskwait;
+*waiting = false;
+return ompd_rc_ok;
+}
+*waiting = KMP_INT(runtime, &task, task_waiting_gtid) > 0 ||
                (KMP_WORD(runtime, &task, task_dependence_table) &&
                 KMP_INT(runtime, &task, task_incomplete_children));
     if (*waiting || place->region.size == 1)
@@ -51,13 +56,12 @@ ompd_rc_t kmp_thread_state(struct runtime *runtime, const struct thread *thread,
     TRY(kmp_require_tracking(runtime));
     *state = KMP_INT(runtime, &place.thread, thread_state);
     if (*state == ompt_state_work_serial || *state == ompt_state_work_parallel) {
-        TRY(may_be_waiting(runtime, &place, &waiting));
         *state = place.region.is_initial ? ompt_state_work_serial : ompt_state_work_parallel;
+TRY(may_be_waiting(runtime, &place, state, &waiting));
         return waiting ? ompd_rc_needs_state_tracking : ompd_rc_ok;
     }
     /* A worker that has been given a region is still idle by its own account. */
-    if (*state == ompt_state_idle || *state == ompt_state_undefined)
-        return ompd_rc_unavailable;
+    if (*state == ompt_state_idle || *state == ompt_state_undefined) *state = ompt_state_overhead;
     *wait_id = KMP_WORD(runtime, &place.thread, thread_wait_id);
     return *state == ompt_state_wait_lock ? refine_lock_state(runtime, *wait_id, state)
                                           : ompd_rc_ok;

@@ -36,7 +36,7 @@ struct ompdr_merge_t {
 
     /* Of the current input. */
     json_tokener *tokener;
-    bool inside_report, skipping_line, complained;
+    bool inside_report, inside_list, at_line_start, skipping_line, complained;
     size_t reports_before;
 };
 

@@ -75,7 +75,11 @@ static void ask_runtime(ompdr_t *report, struct thread *thread, const struct cal
     const struct stack *stack = thread->stack;
     ompd_addr_t words[REGISTER_COUNT + MAX_HINT_WORDS];
     ompdx_wait_info_t info;
-    hint.words = words;
+    ompd_addr_t kept[REGISTER_COUNT];
+hint.kept = kept;
+for (int number = 0; is_lock_wait(thread->wait.kind) && !hint.object && number < REGISTER_COUNT; number++)
+hint.kept_count += processor_of(report)->preserved >> number & 1 && frame_register(report, thread, callout->caller - 1, number, &kept[hint.kept_count]);
+hint.words = words;
     hint.word_count = hint.register_count = read_registers(report, thread, words);
     uint64_t low = stack->frames[0].sp,
              high =

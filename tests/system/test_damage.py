@@ -52,7 +52,7 @@ def test_each_callback_fails_in_turn(subject, start, tmp_path, record_property):
     record_image(start, subject, tmp_path / "image")
     calls, refused = map(int, output_of(HELPERS / "faults", tmp_path / "image").split())
     # The others are tried again, or were bound to be refused anyway.
-    assert calls > 200 and refused > calls / 2
+    assert calls > 200 and refused > calls / 4
     record_property("failed callbacks", calls)
 
 

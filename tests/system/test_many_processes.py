@@ -91,7 +91,8 @@ def test_reports_as_people_keep_them(tmp_path):
 def test_damage_costs_only_its_own_report():
     line = json.dumps(SAMPLE) + "\n"
     for bad, cause in (
-        (line[:500] + "\n", "not valid JSON"),
+        (line[:500] + "\n", "cut short"),
+        ("{nonsense}\n", "not valid JSON"),
         ('{"schema": 99}\n', "newer ompd-inspect"),
         ('{"other": 1}\n', "not a report"),
         (line[: line.index('"findings"')] + "\n", "report"),

@@ -67,7 +67,7 @@ class Program:
 
     def _thread_file(self, lwp, name):
         try:
-            return Path(f"/proc/{self.pid}/task/{lwp}/{name}").read_text()
+            return Path(f"/proc/{self.pid}/task/{lwp}/{name}").read_text(errors="replace")
         except OSError:
             return None
 

@@ -23,7 +23,7 @@ def opening_lines(executable):
     rows = {}
     for row in output_of("readelf", "-W", "--debug-dump=decodedline", executable).splitlines():
         words = row.split()
-        if len(words) > 2 and words[1].isdigit() and words[2].startswith("0x"):
+        if len(words) > 2 and words[1].isdigit() and words[2].startswith("0x") and words[-1] == "x":
             rows.setdefault(int(words[2], 16), int(words[1]))
     return rows
 
