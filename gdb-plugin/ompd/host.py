@@ -64,6 +64,8 @@ class Host:
         machine = {"i386:x86-64": EM_X86_64, "aarch64": EM_AARCH64}.get(architecture.removesuffix(":intel"))
         if machine is None:
             raise gdb.GdbError(f"The processor is {architecture}; x86-64 and AArch64 are supported.")
+        if machine == EM_AARCH64:
+            from . import unwinder  # noqa: F401
         self._registers = REGISTERS[machine]
         callbacks = [kind(self._guard(getattr(self, name))) for name, kind in native.CALLBACKS.items()]
         self.table = native.Host(None, machine, *callbacks)

@@ -1,7 +1,7 @@
 /* The values in force: a task's own, else the runtime's defaults. */
 #include "libgomp/libgomp.h"
 
-enum { MAX_DATA_SIZE = 1 << 16, MAX_BIND = 4 };
+enum { MAX_DATA_SIZE = 1 << 16, MAX_BIND = 4, NEAR_BITS = 36 };
 
 /* A variable is the first that an exported function reads. A static link keeps its name instead. */
 static const struct {
@@ -57,11 +57,20 @@ static ompd_rc_t read_defaults(struct runtime *runtime, struct record *icvs)
     return GOMP_READ(runtime, icvs, address, icvs);
 }
 
+/* Some tools do not survive a failed read, so counts and sizes must not be taken for pointers.
+ * malloc's memory is behind the executable, or mapped near the libraries. */
+static bool may_be_on_heap(const struct runtime *runtime, uint64_t word, uint64_t heap_end)
+{
+    struct range main_heap = {runtime->process->loader.modules[0].dynamic, heap_end};
+    bool is_near = word - runtime->module.bias + (1ULL << NEAR_BITS) < 2ULL << NEAR_BITS;
+    return is_pointer(word, 16) && !range_holds(runtime->module.extent, word) && (range_holds(main_heap, word) || is_near);
+}
+
 /* How many plausible items there are, if the first is the default. */
 static uint64_t count_items(const struct target *target, uint64_t items, size_t width, uint64_t first)
 {
     uint64_t count = 0;
-    for (uint64_t item = 0; is_pointer(items, 16) && count < ICV_MAX_ITEMS; count++)
+    for (uint64_t item = 0; count < ICV_MAX_ITEMS; count++)
         if (target_read(target, items + count * width, width, &item) != ompd_rc_ok ||
             (count == 0 && item != first) || item == 0 || item > (width == 1 ? MAX_BIND : INT32_MAX))
             break;
@@ -77,10 +86,13 @@ static ompd_rc_t search_list(struct runtime *runtime, size_t width, uint64_t fir
     size_t count = (runtime->module.data.high - start) / 8;
     if (count * 8 > MAX_DATA_SIZE)
         return ompd_rc_unavailable;
-    TRY(target_read_copy(target, start, count * 8, &words));
+    uint64_t heap_end;
+TRY(loader_symbol(target, &runtime->process->loader, "__curbrk", &heap_end));
+TRY(target_read_word(target, heap_end, &heap_end));
+TRY(target_read_copy(target, start, count * 8, &words));
     bool is_scattered = gomp_of(runtime)->generation == GOMP_9;
     for (size_t i = 0; i < count && !list->length; i++) {
-        uint64_t most = range_holds(runtime->module.extent, words[i]) ? 0 : count_items(target, words[i], width, first);
+        uint64_t most = may_be_on_heap(runtime, words[i], heap_end) ? count_items(target, words[i], width, first) : 0;
         for (size_t k = 0; most >= 2 && k < count; k++)
             if (k + 1 == i || k == i + 1 ? words[k] >= 2 && words[k] <= most && words[k] > list->length : is_scattered && words[k] == most)
                 *list = (struct gomp_list){true, words[i], words[k]};

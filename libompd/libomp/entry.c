@@ -61,7 +61,7 @@ static ompd_rc_t serialized_function(struct runtime *runtime, const struct task 
     uint64_t exit_frame = KMP_WORD(runtime, &info, info_exit_frame);
     if (!exit_frame)
         return ompd_rc_unavailable;
-    TRY(target_read(&process->target, exit_frame, sizeof frame, &frame));
+    TRY(target_read(&process->target, exit_frame + process->cpu->invoker_record, sizeof frame, &frame));
     TRY(find_function_slot(runtime, frame.return_address));
     uint64_t start;
     const struct module *module;

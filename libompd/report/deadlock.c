@@ -49,7 +49,7 @@ static bool may_hold_a_lock(const struct thread *thread)
     if (thread->state == STATE_IDLE)
         return false;
     /* A thread that is on its way into or out of a region has no seat. */
-    return (seat ? seat->region->level > 0 : thread->view != NULL) || thread->may_be_running ||
+    return (seat ? seat->region->level > 0 : thread->view != NULL) || thread->may_hold_unseen || is_lock_wait(thread->wait.kind) || thread->state == STATE_RUNTIME ||
            thread->holds.count;
 }
 
@@ -89,7 +89,7 @@ static void build(struct waits *waits)
     EACH (thread, now->threads) {
         if (thread->wait.blocked)
             add_wait(waits, thread);
-        if (may_hold_a_lock(thread) || node_of(waits, thread)->is_choice)
+        if (may_hold_a_lock(thread))
             graph_edge(graph, waits->any_holder, node_of(waits, thread));
     }
     /* A member that cannot be read may be the holder. */

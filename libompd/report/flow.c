@@ -244,3 +244,17 @@ const struct instruction *flow_tail_call(ompdr_t *report, uint64_t start)
     const struct instruction *found = NULL;
     return is_programs_function(report, start) && find_tail_call(report, start, 0, &found) ? found : NULL;
 }
+
+bool flow_calls_elsewhere(ompdr_t *report, uint64_t start, uint64_t return_address)
+{
+    const struct function *function = function_at(report, start);
+    for (size_t i = 0; i < function->steps.count; i++) {
+        const struct instruction *call = &function->steps.items[i].instruction;
+        if (call->flow != FLOW_CALL || call->address + call->size == return_address)
+            continue;
+        uint64_t callee = callee_of(report, call).address;
+        if (!callee || !place_at(report, callee)->in_system)
+            return true;
+    }
+    return function->steps.count == 0;
+}

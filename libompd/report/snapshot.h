@@ -135,7 +135,7 @@ struct thread {
     int lwp, number;
     size_t index;
     bool walked, analysed, holds_read;
-    bool unreadable, may_be_running, deadlocked;
+    bool unreadable, may_hold_unseen, deadlocked;
     VECTOR(struct view *) views;
     struct view *view; /* the one it is active in; null if it is no OpenMP thread */
     enum state state;

@@ -42,6 +42,8 @@ struct cpu {
     uint32_t callee_saved; /* a bit for each register */
     /* Whether the thread pointer is past the thread's control block, rather than at its start. */
     bool thread_pointer_follows;
+/* From the frame pointer of libomp's assembly routine that calls regions, to its frame record. */
+uint64_t invoker_record;
 };
 
 extern const struct cpu cpu_x86_64, cpu_aarch64;

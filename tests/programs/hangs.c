@@ -51,6 +51,20 @@ SCENARIO(lock_order)
     }
 }
 
+static void *spin(void *unused)
+{
+    for (volatile int turns = 0; turns >= 0; turns = 1)
+        continue;
+    return unused;
+}
+
+SCENARIO(beside_a_busy_thread)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, spin, NULL);
+    lock_order();
+}
+
 SCENARIO(lock_twice)
 {
     start(3);

@@ -127,6 +127,36 @@ SCENARIO(forks)
         fork_and_join(round);
 }
 
+__attribute__((noinline)) static void take(omp_lock_t *lock)
+{
+    omp_set_lock(lock);
+    total++;
+}
+
+static void *hold_lock(void *unused)
+{
+    for (;;) {
+        take(&locks[0]);
+        for (int i = 0; i < 100000; i++)
+            total++;
+        omp_unset_lock(&locks[0]);
+    }
+    return unused;
+}
+
+/* The whole team waits, for a thread that is not in it. */
+SCENARIO(outside_holder)
+{
+    pthread_t thread;
+    start();
+    pthread_create(&thread, NULL, hold_lock, NULL);
+#pragma omp parallel num_threads(2)
+    for (;;) {
+        omp_set_lock(&locks[0]);
+        omp_unset_lock(&locks[0]);
+    }
+}
+
 static void *short_lived(void *unused)
 {
     return unused;

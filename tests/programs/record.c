@@ -47,18 +47,13 @@ void expect(int arrivals)
     arrived = 0;
 }
 
-/* A debugger cannot attach to an emulator, so it waits here for the other threads to settle. */
-__attribute__((noinline)) void *settled(void *unused)
-{
-    __asm__ volatile("");
-    return unused;
-}
-
+/* A debugger cannot attach to an emulator, so the program stops itself. */
 static void *await_quiet(void *unused)
 {
     for (int before = -1; before != task_count + arrived; usleep(100 * 1000))
         before = task_count + arrived;
-    return settled(unused);
+    raise(SIGTRAP);
+    return unused;
 }
 
 void arrive(void)

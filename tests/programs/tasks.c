@@ -29,11 +29,11 @@ SCENARIO(deferred)
 
 SCENARIO(undeferred_in_nested)
 {
-    int initial = start(4);
+    int initial = start(2 * argument(0, 2));
 #pragma omp parallel num_threads(2)
     {
         int outer = IMPLICIT(initial);
-#pragma omp parallel num_threads(2)
+#pragma omp parallel num_threads(argument(0, 2))
         {
             int inner = IMPLICIT(outer);
 #pragma omp task if (0)

@@ -29,12 +29,12 @@ def cross_compile(runtime, optimize, source):
 
 def report_under_qemu(launch, tmp_path, runtime, optimize, source, scenario):
     executable, socket = cross_compile(runtime, optimize, source), tmp_path / "gdb"
-    environment = {"KMP_WARNINGS": "off", "OMP_WAIT_POLICY": "passive", "BREAK_WHEN_SETTLED": "1", **SETTINGS.get(scenario, {})}
+    environment = {"KMP_WARNINGS": "off",  "BREAK_WHEN_SETTLED": "1", **SETTINGS.get(scenario, {})}
     qemu = ["/usr/bin/qemu-aarch64", "-L", SYSROOT, "-E", f"LD_LIBRARY_PATH={LIBOMP}", "-g", socket]
     program = launch([*qemu, executable, scenario], environment)
     wait_until(socket.exists, "qemu")
     commands = [f"set sysroot {SYSROOT}", f"set solib-search-path {LIBOMP}", f"target remote {socket}"]
-    commands += ["break settled", "continue", "ompd json", "kill"]
+    commands += ["continue", "ompd json", "kill"]
     outputs = tools.gdb(*commands, arguments=[executable], debugger="gdb-multiarch")
     return program, tools.json_in(outputs[-2])
 

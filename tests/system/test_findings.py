@@ -10,7 +10,7 @@ from harness.programs import kernel_writes_cores
 HANGS = """lock_order lock_twice lock_twice_serial heap_locks nest_lock_ring nest_lock_victim
 critical_order critical_reentry critical_and_nest_lock barrier_in_critical barrier_with_nest_lock
 mutex_order mutex_and_critical mutex_across_region taskwait_with_lock taskgroup_with_lock
-dependence_with_lock ordered_with_lock across_teams straggler primary_straggles skipped_barrier""".split()
+dependence_with_lock ordered_with_lock across_teams straggler primary_straggles skipped_barrier beside_a_busy_thread""".split()
 BUILDS = builds.on_every_layout(builds.optimized_too(BOTH)[1::2]) + BOTH
 BUILDS += [GCC_ON_LIBOMP.but(optimize="-O2"), CLANG.but(debug=True)]
 BUILDS += [build.but(agent=True, optimize="-O2") for build in BOTH]
@@ -142,7 +142,7 @@ def test_a_crash_in_deep_untied_tasks_is_folded(build, launch):
 
 
 @pytest.mark.parametrize("policy", ["active", "passive"])
-@pytest.mark.parametrize("scenario", ["locks_and_barriers", "tasks", "forks"])
+@pytest.mark.parametrize("scenario", ["locks_and_barriers", "tasks", "forks", "outside_holder"])
 @pytest.mark.parametrize(
     "build", builds.optimized_too(BOTH) + [build.but(agent=True) for build in BOTH], ids=str
 )

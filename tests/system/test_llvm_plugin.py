@@ -14,12 +14,14 @@ def in_llvms_plugin(build, library, *commands):
     """The runtime names plain libompd.so, so the library path chooses which."""
     environment = build.environment()
     environment["LD_LIBRARY_PATH"] = f"{library.parent}:{environment.get('LD_LIBRARY_PATH', '')}"
+    # One check takes it that nthreads-var is a list.
+    environment["OMP_NUM_THREADS"] = "2,3,4,5"
     preload = environment.pop("LD_PRELOAD", "")
     setup = [f"set environment LD_PRELOAD {preload}"] * bool(preload) + ["break park", "run"]
     loaded = f"python print('{library}' in open('/proc/self/maps').read())"
     outputs = tools.gdb(
         *[*setup, "ompd init", loaded, *commands],
-        arguments=["--args", build.compile("tasks.c"), "undeferred_in_nested"],
+        arguments=["--args", build.compile("tasks.c"), "undeferred_in_nested", 4],
         environment=environment,
         plugin=LLVM / "ompd" / "__init__.py",
     )[len(setup) :]
@@ -46,7 +48,7 @@ def test_ompdtestapi_does_as_well_as_with_llvms_library(record_property):
 @pytest.mark.parametrize("build", [WITH_SYMBOLS, GCC.but(agent=True), builds.CLANG.but(agent=True)], ids=str)
 def test_its_commands(build):
     regions, icvs = in_llvms_plugin(build, LIBRARY, "ompd parallel", "ompd icvs")
-    assert re.findall(r"Nesting Level (\d): Team Size: (\d)", regions) == [("2", "2"), ("1", "2")]
+    assert re.findall(r"Nesting Level (\d): Team Size: (\d)", regions) == [("2", "4"), ("1", "2")]
     assert re.search(r"levels-var +parallel +2", icvs)
 
 

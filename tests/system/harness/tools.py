@@ -40,7 +40,7 @@ def gdb(*commands, arguments=(), environment=None, plugin=PLUGIN, debugger="gdb"
         env=environment,
         text=True,
         errors="backslashreplace",
-        timeout=240,
+        timeout=100,
     )
     outputs = done.stdout.split(MARK + "\n")[1:-1]
     assert len(outputs) == len(commands), done.stdout[-3000:]
