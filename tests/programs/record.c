@@ -71,7 +71,7 @@ void park(void)
     say("\"parked\":true");
     arrive();
     while (releases == before)
-        usleep(argument(2, 50000));
+        sleep(1);
 }
 
 void post(int *counter)
