@@ -10,6 +10,7 @@
 struct thread {
     uint64_t address; /* of the runtime's record */
     uint64_t pthread;
+bool is_worker; /* known to have been created by the runtime */
 };
 
 /* Two regions are the same if `team`, `level` and `slot` are. */
@@ -30,6 +31,12 @@ struct task {
     bool guessed;             /* see ompdx_task_info_t */
     struct cycle_guard chain; /* of the generating tasks that led here */
     uint64_t private_words[4];
+/* What the back end has read along with the task, if it has. */
+struct {
+bool has_icvs;
+int32_t thread_limit, bind;
+uint64_t parent, function; /* explicit tasks only */
+} fixed;
 };
 
 struct frames {
@@ -73,7 +80,7 @@ struct backend {
     const char *static_marker; /* a name that the tool finds if it is linked in, or null */
     uint64_t icvs;             /* ICV_BIT of those that it can hold */
 
-    /* `detach`, `scheduling_task`, `task_frames` and `tool_data` may be null. */
+    /* `detach`, `scheduling_task`, `task_frames`, `quick_icv` and `tool_data` may be null. */
 
     /* Learns the layout. `unavailable` means not yet, and it is tried again. */
     ompd_rc_t (*attach)(struct runtime *runtime);
@@ -113,7 +120,10 @@ struct backend {
     /* The ICVs that a region or a task's kind does not already answer. */
     ompd_rc_t (*icv)(struct runtime *runtime, enum icv icv, struct icv_owner owner,
                      struct icv_value *value);
-    /* For the one of `thread`, `region` and `task` that is not null. */
+    /* The thread's number, or an ICV of its current task, if that takes fewer reads than finding
+ * the region or the task. */
+bool (*quick_icv)(struct runtime *runtime, const struct thread *thread, enum icv icv, struct icv_value *value);
+/* For the one of `thread`, `region` and `task` that is not null. */
     ompd_rc_t (*tool_data)(struct runtime *runtime, const struct thread *thread,
                            const struct region *region, const struct task *task, uint64_t *data);
 

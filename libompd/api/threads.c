@@ -29,8 +29,8 @@ ompd_rc_t thread_pick_runtime(ompd_thread_handle_t *thread)
     enum activity best = ACTIVITY_DEFAULT;
     for (int i = 0; i < space->runtime_count; i++) {
         struct runtime *runtime = space->runtimes[i];
-        struct thread found;
-        enum activity activity = ACTIVITY_DEFAULT;
+        struct thread found = {0};
+ enum activity activity = ACTIVITY_DEFAULT;
         ompd_rc_t rc = runtime_attach(runtime);
         if (rc == ompd_rc_ok)
             rc = runtime->backend->find_thread(runtime, thread->thread.pthread, &found,
@@ -59,6 +59,18 @@ ompd_rc_t thread_follow(ompd_thread_handle_t *thread)
                : thread_pick_runtime(thread);
 }
 
+static ompd_rc_t find_thread(ompd_thread_handle_t *thread, ompd_thread_id_t kind, uint64_t id)
+{
+    struct process *process = &thread->space->process;
+    thread->thread.pthread = id;
+    if (kind == OMPD_THREAD_ID_LWP)
+        TRY(thread->space->runtime_count ? pthread_of_lwp(process, id, &thread->thread.pthread) : ompd_rc_unavailable);
+    process->confirmed_pthread = kind == OMPD_THREAD_ID_LWP ? thread->thread.pthread : 0;
+    ompd_rc_t rc = thread_pick_runtime(thread);
+    process->confirmed_pthread = 0;
+    return rc;
+}
+
 ompd_rc_t ompd_get_thread_handle(ompd_address_space_handle_t *space, ompd_thread_id_t kind,
                                  ompd_size_t id_size, const void *id, ompd_thread_handle_t **thread)
 {
@@ -66,11 +78,13 @@ ompd_rc_t ompd_get_thread_handle(ompd_address_space_handle_t *space, ompd_thread
     TRY(check_id(kind, id_size, id));
     ompd_thread_handle_t found = {.space = space};
     memcpy(&found.thread.pthread, id, id_size);
-    TRY(runtimes_refresh(space));
-    if (kind == OMPD_THREAD_ID_LWP)
-        TRY(pthread_of_lwp(&space->process, found.thread.pthread, &found.thread.pthread));
-    TRY(thread_pick_runtime(&found));
-    return thread_handle_new(&found, thread);
+    uint64_t value = found.thread.pthread;
+/* A worker's own runtime has a true answer, whatever has been loaded since the last call. */
+if (find_thread(&found, kind, value) != ompd_rc_ok || !found.thread.is_worker) {
+TRY(runtimes_refresh(space));
+TRY(find_thread(&found, kind, value));
+}
+return thread_handle_new(&found, thread);
 }
 
 ompd_rc_t ompdx_get_thread_handle(ompd_address_space_handle_t *space, int runtime, int lwp,

@@ -28,6 +28,7 @@ const struct backend libomp_backend = {
     .task_info = kmp_task_info,
     .task_at = kmp_task_at,
     .icv = kmp_icv,
+.quick_icv = kmp_quick_icv,
     .tool_data = kmp_tool_data,
     .visit_pending = kmp_visit_pending,
     .visit_successors = kmp_visit_successors,

@@ -76,8 +76,7 @@ static ompd_rc_t serialized_function(struct runtime *runtime, const struct task 
 ompd_rc_t kmp_task_function(struct runtime *runtime, const struct task *task, uint64_t *entry)
 {
     if (task->kind == ompdx_task_explicit)
-        TRY(target_read_word(&runtime->process->target,
-                             task->address + kmp_layout_of(runtime)->task_routine, entry));
+        *entry = task->fixed.function;
     else if (task->region.private_words[REGION_FLAGS] & REGION_SERIALIZED)
         TRY(serialized_function(runtime, task, entry));
     else

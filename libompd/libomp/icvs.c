@@ -123,15 +123,23 @@ static ompd_rc_t restore_outer_icvs(struct runtime *runtime, const struct region
     return ompd_rc_ok;
 }
 
-static ompd_rc_t list_icv(struct runtime *runtime, enum icv icv, const struct task *task,
-                          int32_t own, struct icv_value *value)
+static struct kmp_list *list_of(const struct runtime *runtime, enum icv icv)
 {
-    const struct target *target = &runtime->process->target;
-    uint64_t address;
-    struct record list;
-    TRY(find_variable(runtime, icv, &address));
-    TRY(KMP_READ(runtime, list, address, &list));
-    int32_t length = KMP_INT(runtime, &list, list_length), level = task->region.level;
+    return icv == ICV_BIND ? &kmp_of(runtime)->bind_list : &kmp_of(runtime)->nthreads_list;
+}
+
+static ompd_rc_t list_icv(struct runtime *runtime, enum icv icv, const struct task *task, int32_t own, struct icv_value *value)
+{
+    struct kmp_list *list = list_of(runtime, icv);
+    if (!list->known) {
+        uint64_t address;
+        struct record record;
+        TRY(find_variable(runtime, icv, &address));
+        TRY(KMP_READ(runtime, list, address, &record));
+        /* Inside a region the runtime has surely read its environment. */
+        *list = (struct kmp_list){task->region.level > 0, KMP_WORD(runtime, &record, list_items), KMP_INT(runtime, &record, list_length)};
+    }
+    int32_t length = list->length, level = task->region.level;
     /* The count is set when the runtime first needs it. */
     if (icv == ICV_NTHREADS && own <= 0)
         return ompd_rc_unavailable;
@@ -140,7 +148,7 @@ static ompd_rc_t list_icv(struct runtime *runtime, enum icv icv, const struct ta
         (uint64_t)level < task->region.private_words[REGION_TOP_LEVEL])
         return ompd_rc_unavailable;
     icv_set(value, icv == ICV_BIND && own == KMP_BIND_INTEL ? 1 : own);
-    return icv_append_levels(target, value, KMP_WORD(runtime, &list, list_items), length, 4, level);
+    return icv_append_levels(&runtime->process->target, value, list->items, length, 4, level);
 }
 
 static ompd_rc_t task_icv(struct runtime *runtime, enum icv icv, const struct task *task,
@@ -151,7 +159,9 @@ static ompd_rc_t task_icv(struct runtime *runtime, enum icv icv, const struct ta
     struct record record;
     if (icv == ICV_FINAL && task->kind != ompdx_task_explicit)
         return icv_set(value, 0);
-    TRY(kmp_resolve_task(runtime, task, &resolved));
+    if (task->fixed.has_icvs && icv == ICV_THREAD_LIMIT) return icv_set(value, task->fixed.thread_limit);
+if (task->fixed.has_icvs && icv == ICV_BIND) return list_icv(runtime, icv, task, task->fixed.bind, value);
+TRY(kmp_resolve_task(runtime, task, &resolved));
     TRY(KMP_READ(runtime, task, resolved.private_words[TASK_RECORD], &record));
     if (icv == ICV_FINAL)
         return icv_set(value,
@@ -184,4 +194,19 @@ ompd_rc_t kmp_icv(struct runtime *runtime, enum icv icv, struct icv_owner owner,
         return task_icv(runtime, icv, owner.task, value);
     return owner.thread ? default_allocator(runtime, owner.thread, value)
                         : global_icv(runtime, icv, value);
+}
+
+bool kmp_quick_icv(struct runtime *runtime, const struct thread *thread, enum icv icv, struct icv_value *value)
+{
+    const struct kmp_layout *layout = kmp_layout_of(runtime);
+    const struct kmp_list *list = list_of(runtime, icv);
+    struct record record;
+    struct field field = icv == ICV_THREAD_NUM ? layout->thread_number : icv == ICV_DYN ? layout->task_dynamic : icv == ICV_NTHREADS ? layout->task_nthreads : layout->task_default_device;
+    /* The rest of a list depends on the level. */
+    if (icv == ICV_NTHREADS && (!list->known || list->length > 1))
+        return false;
+    if (icv == ICV_THREAD_NUM ? !kmp_is_working(runtime, thread, &record) : !kmp_read_running_task(runtime, thread, NULL, &record))
+        return false;
+    icv_set(value, record_int(&record, field));
+    return true;
 }

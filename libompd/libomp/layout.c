@@ -20,7 +20,7 @@ enum {
     MASK_EXPLICIT = 2,
     MASK_UNDEFERRED,
     MASK_STARTED = 6,
-    MASK_COMPLETE = 8,
+    MASK_EXECUTING, MASK_COMPLETE,
     MASK_FREED
 };
 enum { SIZE_THREAD, SIZE_TASK, SIZE_INT = 22, SIZE_CHAR };
@@ -70,7 +70,8 @@ static bool apply_table(struct table table, struct kmp_layout *layout)
     layout->is_explicit = (uint32_t)table_word(table, MASKS + MASK_EXPLICIT);
     layout->is_undeferred = (uint32_t)table_word(table, MASKS + MASK_UNDEFERRED);
     layout->is_started = (uint32_t)table_word(table, MASKS + MASK_STARTED);
-    layout->is_complete = (uint32_t)table_word(table, MASKS + MASK_COMPLETE);
+    layout->is_executing = (uint32_t)table_word(table, MASKS + MASK_EXECUTING);
+layout->is_complete = (uint32_t)table_word(table, MASKS + MASK_COMPLETE);
     layout->is_freed = (uint32_t)table_word(table, MASKS + MASK_FREED);
     /* A version that adds or moves a slot shifts these. */
     return valid && SIZE_OF(th_current_task) == 8 && SIZE_OF(t_nproc) == 4 &&

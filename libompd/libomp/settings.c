@@ -63,14 +63,18 @@ static ompd_rc_t scan_printer(struct runtime *runtime, const char *name, struct 
 
 ompd_rc_t kmp_find_setting(struct runtime *runtime, const char *name, uint64_t *variable)
 {
-    if (!kmp_of(runtime)->settings)
+    struct kmp *kmp = kmp_of(runtime);
+    struct code_facts facts;
+    if (!kmp->settings)
         TRY(find_table(runtime));
     /* Printers also read the variable that chooses the output format. This one reads it first. */
-    struct code_facts format, facts;
-    TRY(scan_printer(runtime, "OMP_AFFINITY_FORMAT", &format));
+    if (!kmp->print_format) {
+        TRY(scan_printer(runtime, "OMP_AFFINITY_FORMAT", &facts));
+        kmp->print_format = facts.globals[0];
+    }
     TRY(scan_printer(runtime, name, &facts));
-    size_t index = facts.globals[0] == format.globals[0];
-    if (!format.global_count || index >= facts.global_count)
+    size_t index = facts.globals[0] == kmp->print_format;
+    if (!kmp->print_format || index >= facts.global_count)
         return ompd_rc_unavailable;
     *variable = facts.globals[index];
     return ompd_rc_ok;

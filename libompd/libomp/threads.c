@@ -1,7 +1,9 @@
 /* libomp's array of threads, and where each thread is. */
 #include "libomp/libomp.h"
 
-enum { LAST_HELPER_GTID = 256 };
+enum { FIRST_HELPER_GTID = 1, LAST_HELPER_GTID = 256 };
+/* In the index, on a record's address. */
+enum { WORKER_MARK = 1 };
 
 void kmp_detach(struct runtime *runtime)
 {
@@ -71,7 +73,7 @@ static ompd_rc_t index_slots(struct runtime *runtime)
         /* A new thread is in the array a moment before it has its identity. */
         uint64_t pthread = record_word(&thread, layout->thread_pthread);
         if (pthread && (size_t)record_int(&thread, layout->thread_gtid) == gtid)
-            TRY(map_put(target, &kmp->by_pthread, pthread, thread.address));
+            TRY(map_put(target, &kmp->by_pthread, pthread, thread.address | (record_int(&thread, layout->thread_number) ? WORKER_MARK : 0)));
         else
             settled = false;
     }
@@ -108,7 +110,7 @@ static ompd_rc_t refresh_index(struct runtime *runtime)
     return index_slots(runtime);
 }
 
-static ompd_rc_t read_thread(struct runtime *runtime, const struct thread *thread,
+ompd_rc_t kmp_read_thread(struct runtime *runtime, const struct thread *thread,
                              struct record *record)
 {
     TRY(KMP_READ(runtime, thread, thread->address, record));
@@ -118,6 +120,13 @@ static ompd_rc_t read_thread(struct runtime *runtime, const struct thread *threa
     bool is_worker =
         KMP_WORD(runtime, record, thread_team) && KMP_INT(runtime, record, thread_number) != 0;
     return is_worker ? ompd_rc_ok : check_registered(runtime, record);
+}
+
+/* The helpers' primary, if there is one, has the second slot. */
+bool kmp_may_be_helper(const struct runtime *runtime, const struct record *thread)
+{
+    uint64_t primary = KMP_WORD(runtime, thread, thread_primary);
+    return kmp_of(runtime)->slot_count < 2 || !primary || primary == kmp_of(runtime)->slots[FIRST_HELPER_GTID];
 }
 
 /* The hidden helpers wait in a region of the runtime's own, which takes no arguments. */
@@ -137,7 +146,7 @@ ompd_rc_t kmp_place_thread(struct runtime *runtime, const struct thread *thread,
                            struct kmp_place *place, bool *idle)
 {
     *idle = false;
-    TRY(read_thread(runtime, thread, &place->thread));
+    TRY(kmp_read_thread(runtime, thread, &place->thread));
     uint64_t team = KMP_WORD(runtime, &place->thread, thread_team);
     int32_t number = place->thread_num = KMP_INT(runtime, &place->thread, thread_number);
     if (!team) {
@@ -165,18 +174,27 @@ ompd_rc_t kmp_place_thread(struct runtime *runtime, const struct thread *thread,
     return *idle ? ompd_rc_unavailable : ompd_rc_ok;
 }
 
-ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, struct thread *thread,
-                          enum activity *activity)
+static bool find_indexed(const struct kmp *kmp, uint64_t pthread, struct thread *thread)
 {
+    uint64_t marked = 0;
+    bool found = map_get(&kmp->by_pthread, pthread, &marked);
+    *thread = (struct thread){marked & ~(uint64_t)WORKER_MARK, pthread, marked & WORKER_MARK};
+    return found;
+}
+
+ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, struct thread *thread, enum activity *activity)
+{
+    const struct process *process = runtime->process;
     const struct kmp *kmp = kmp_of(runtime);
     struct record record;
-    thread->pthread = pthread;
-    if (!map_get(&kmp->by_pthread, pthread, &thread->address) ||
-        read_thread(runtime, thread, &record) != ompd_rc_ok) {
+    bool found = find_indexed(kmp, pthread, thread);
+    /* A worker keeps its record for as long as it lives. */
+    bool is_same = thread->is_worker && pthread == process->confirmed_pthread && kmp->indexed_pthreads == process->pthreads.generation;
+    if (!found || (!is_same && kmp_read_thread(runtime, thread, &record) != ompd_rc_ok)) {
         ompd_rc_t rc = refresh_index(runtime);
-        if (!map_get(&kmp->by_pthread, pthread, &thread->address))
+        if (!find_indexed(kmp, pthread, thread))
             return rc == ompd_rc_ok ? ompd_rc_unavailable : rc;
-        TRY(read_thread(runtime, thread, &record));
+        TRY(kmp_read_thread(runtime, thread, &record));
     }
     if (activity) {
         struct kmp_place place;

@@ -2,32 +2,18 @@
  * plausible leftovers. */
 #include "libomp/libomp.h"
 
-enum { LOOP_IS_ORDERED = 1, LOCK_IS_CRITICAL = 1 };
+enum {  LOCK_IS_CRITICAL = 1 };
 
-/* Even with tracking, a thread stays "working" while it waits for tasks or for its ordered turn. */
-static ompd_rc_t may_be_waiting(struct runtime *runtime, const struct kmp_place *place, ompd_word_t *state, bool *waiting)
+/* Even with tracking, a thread stays "working" while it waits for tasks. The end of a taskgroup
+ * leaves the same mark as a taskwait, and a wait for dependences none. */
+static ompd_rc_t refine_work_state(struct runtime *runtime, const struct record *task, ompd_word_t *state)
 {
-    struct record task, dispatch;
-    TRY(KMP_READ(runtime, task, KMP_WORD(runtime, &place->thread, thread_task), &task));
-    /* The end of a taskgroup leaves the same mark as a taskwait. */
-if (KMP_INT(runtime, &task, task_waiting_gtid) > 0 && !KMP_WORD(runtime, &task, task_taskgroup)) {
-*state = ompt_state_wait_taskwait;
-*waiting = false;
-return ompd_rc_ok;
-}
-*waiting = KMP_INT(runtime, &task, task_waiting_gtid) > 0 ||
-               (KMP_WORD(runtime, &task, task_dependence_table) &&
-                KMP_INT(runtime, &task, task_incomplete_children));
-    if (*waiting || place->region.size == 1)
-        return ompd_rc_ok;
-    TRY(KMP_READ(runtime, dispatch, KMP_WORD(runtime, &place->thread, thread_dispatch), &dispatch));
-    uint64_t loop = KMP_WORD(runtime, &dispatch, dispatch_own);
-    int32_t flags = 0;
-    if (loop)
-        TRY(target_read_int(&runtime->process->target, loop + kmp_layout_of(runtime)->loop_flags,
-                            &flags));
-    *waiting = flags & LOOP_IS_ORDERED;
-    return ompd_rc_ok;
+    if (KMP_INT(runtime, task, task_waiting_gtid) > 0) {
+        *state = ompt_state_wait_taskwait;
+        return KMP_WORD(runtime, task, task_taskgroup) ? ompd_rc_needs_state_tracking : ompd_rc_ok;
+    }
+    bool may_wait = KMP_WORD(runtime, task, task_dependence_table) && KMP_INT(runtime, task, task_incomplete_children);
+    return may_wait ? ompd_rc_needs_state_tracking : ompd_rc_ok;
 }
 
 /* Criticals and atomics are built on locks, and reported as locks. */
@@ -46,10 +32,13 @@ ompd_rc_t kmp_thread_state(struct runtime *runtime, const struct thread *thread,
                            uint64_t *wait_id)
 {
     struct kmp_place place;
-    bool idle, waiting;
-    ompd_rc_t rc = kmp_place_thread(runtime, thread, &place, &idle);
-    *state = ompt_state_idle;
-    *wait_id = 0;
+    struct record task;
+bool idle;
+*state = ompt_state_work_parallel;
+*wait_id = 0;
+if (kmp_is_working(runtime, thread, &place.thread) && kmp_read_running_task(runtime, thread, &place.thread, &task)) return refine_work_state(runtime, &task, state);
+ompd_rc_t rc = kmp_place_thread(runtime, thread, &place, &idle);
+*state = ompt_state_idle;
     if (idle)
         return ompd_rc_ok;
     TRY(rc);
@@ -57,8 +46,8 @@ ompd_rc_t kmp_thread_state(struct runtime *runtime, const struct thread *thread,
     *state = KMP_INT(runtime, &place.thread, thread_state);
     if (*state == ompt_state_work_serial || *state == ompt_state_work_parallel) {
         *state = place.region.is_initial ? ompt_state_work_serial : ompt_state_work_parallel;
-TRY(may_be_waiting(runtime, &place, state, &waiting));
-        return waiting ? ompd_rc_needs_state_tracking : ompd_rc_ok;
+TRY(KMP_READ(runtime, task, KMP_WORD(runtime, &place.thread, thread_task), &task));
+return refine_work_state(runtime, &task, state);
     }
     /* A worker that has been given a region is still idle by its own account. */
     if (*state == ompt_state_idle || *state == ompt_state_undefined) *state = ompt_state_overhead;

@@ -169,7 +169,9 @@ static void read_state(ompdr_t *report, struct thread *thread)
         thread->state = state_of_ompt(thread->ompt_state);
     else
         thread->ompt_state = ompt_state_undefined;
-    thread->state_certainty = thread->state ? EXACT : inferred ? INFERRED : UNKNOWN;
+    /* libomp does not record every wait, such as that of an iteration with no ordered section. */
+if (thread->state == STATE_WORKING && thread->wait.blocked && inferred != STATE_RUNTIME && thread->wait.kind != WAIT_MUTEX) thread->state = STATE_UNKNOWN;
+thread->state_certainty = thread->state ? EXACT : inferred ? INFERRED : UNKNOWN;
     thread->state = thread->state ? thread->state : inferred;
     /* The agent names a lock by the program's variable, and a critical that has none by its own. */
     const struct snapshot *now = &report->now;

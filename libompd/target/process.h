@@ -9,7 +9,8 @@ struct process {
     struct target target;
     struct loader loader;
     struct pthreads pthreads;
-    const struct cpu *cpu; /* null until a runtime has been found */
+    uint64_t confirmed_pthread; /* during one call: it still has the LWP that `pthreads` gives it */
+const struct cpu *cpu; /* null until a runtime has been found */
 };
 
 #endif

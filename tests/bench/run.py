@@ -119,7 +119,7 @@ def round_trips():
     for build in BOTH:
         for size in (8, 256):
             target = f"target remote | gdbserver - {build.compile('regions.c')} flat {size}"
-            setup = ["set sysroot", target, "catch signal SIGTRAP", "continue", "thread 1", "set debug remote 1"]
+            setup = ["set sysroot", target,  "continue", "thread 1", "set debug remote 1"]
             environment = {**build.environment(), **QUIET, "BREAK_WHEN_SETTLED": "1"}
             outputs = tools.gdb(*setup, "ompd parallel", "ompd tree", arguments=[build.compile("regions.c")], environment=environment)
             assert f"team of {size}" in outputs[-1]
