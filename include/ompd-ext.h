@@ -113,15 +113,16 @@ ompd_rc_t ompdx_task_awaits(ompd_task_handle_t *waiter, ompdx_task_wait_t wait,
 typedef struct ompdx_wait_hint_t {
     ompd_word_t state; /* any state of waiting */
     bool nest_lock;
- ompd_addr_t object; /* the lock variable or critical name that the code passes, or 0 */
-    bool parked; /* in a system call, or in a loop that cannot acquire anything */
-    int peers;   /* members of its team that are inside the same kind of barrier */
+    ompd_addr_t object; /* the lock variable or critical name that the code passes, or 0 */
+    bool parked;        /* in a system call, or in a loop that cannot acquire anything */
+    int peers;          /* members of its team that are inside the same kind of barrier */
     /* The first argument register, the other registers, then the runtime's live stack slots. */
     const ompd_addr_t *words;
     size_t register_count, word_count;
-/* The registers that the function which the program has called is keeping across its own call. */
-const ompd_addr_t *kept;
-size_t kept_count;
+    /* The registers that the function which the program has called is keeping across its own call.
+     */
+    const ompd_addr_t *kept;
+    size_t kept_count;
 } ompdx_wait_hint_t;
 
 typedef struct ompdx_wait_info_t {

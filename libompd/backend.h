@@ -10,7 +10,7 @@
 struct thread {
     uint64_t address; /* of the runtime's record */
     uint64_t pthread;
-bool is_worker; /* known to have been created by the runtime */
+    bool is_worker; /* known to have been created by the runtime */
 };
 
 /* Two regions are the same if `team`, `level` and `slot` are. */
@@ -31,12 +31,12 @@ struct task {
     bool guessed;             /* see ompdx_task_info_t */
     struct cycle_guard chain; /* of the generating tasks that led here */
     uint64_t private_words[4];
-/* What the back end has read along with the task, if it has. */
-struct {
-bool has_icvs;
-int32_t thread_limit, bind;
-uint64_t parent, function; /* explicit tasks only */
-} fixed;
+    /* What the back end has read along with the task, if it has. */
+    struct {
+        bool has_icvs;
+        int32_t thread_limit, bind;
+        uint64_t parent, function; /* explicit tasks only */
+    } fixed;
 };
 
 struct frames {
@@ -121,9 +121,10 @@ struct backend {
     ompd_rc_t (*icv)(struct runtime *runtime, enum icv icv, struct icv_owner owner,
                      struct icv_value *value);
     /* The thread's number, or an ICV of its current task, if that takes fewer reads than finding
- * the region or the task. */
-bool (*quick_icv)(struct runtime *runtime, const struct thread *thread, enum icv icv, struct icv_value *value);
-/* For the one of `thread`, `region` and `task` that is not null. */
+     * the region or the task. */
+    bool (*quick_icv)(struct runtime *runtime, const struct thread *thread, enum icv icv,
+                      struct icv_value *value);
+    /* For the one of `thread`, `region` and `task` that is not null. */
     ompd_rc_t (*tool_data)(struct runtime *runtime, const struct thread *thread,
                            const struct region *region, const struct task *task, uint64_t *data);
 
@@ -169,7 +170,8 @@ static inline ompd_rc_t runtime_scan(const struct runtime *runtime, const char *
 {
     struct range symbol;
     TRY(runtime_symbol(runtime, function, &symbol));
-    return code_scan(&runtime->process->target, runtime->process->cpu, &runtime->module, symbol, facts);
+    return code_scan(&runtime->process->target, runtime->process->cpu, &runtime->module, symbol,
+                     facts);
 }
 
 static inline bool hint_holds(const ompdx_wait_hint_t *hint, uint64_t word)

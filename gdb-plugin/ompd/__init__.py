@@ -28,7 +28,15 @@ else:
 
     def __getattr__(name: str) -> object:
         """The objects for scripts are imported on first use, to keep GDB's start quick."""
-        if name not in ("Thread", "Parallel", "Task", "Entry", "threads", "current_thread", "report"):
+        if name not in (
+            "Thread",
+            "Parallel",
+            "Task",
+            "Entry",
+            "threads",
+            "current_thread",
+            "report",
+        ):
             raise AttributeError(name)
         from . import objects
 

@@ -31,7 +31,9 @@ def logical_steps(current: session.Session, lwp: int, continued: bool) -> list[S
                 continue
             group = current.host.stack(owner)[index]
             for frame in group:
-                is_body = frame is group[-1] or any(mark in (frame.name() or "") for mark in OUTLINED_MARKS)
+                is_body = frame is group[-1] or any(
+                    mark in (frame.name() or "") for mark in OUTLINED_MARKS
+                )
                 steps.append(Step(owner, frame, label if is_body else None))
                 if label and is_body:
                     break
@@ -58,7 +60,9 @@ class Foreign(FrameDecorator):
         super().__init__(base)
         frame = step.frame
         place = frame.find_sal() if frame else None
-        self._name = (step.label or native.printable(frame.name() or "??")) if frame else f"[{step.label}]"
+        self._name = (
+            (step.label or native.printable(frame.name() or "??")) if frame else f"[{step.label}]"
+        )
         self._address = frame.pc() if frame else None
         self._file = native.printable(place.symtab.filename) if place and place.symtab else None
         self._line = place.line if place and place.symtab else None
@@ -98,7 +102,9 @@ class Filter:
                 yield Foreign(anchor, step)
             elif step.frame.level() in own:
                 anchor = step.frame
-                yield Labelled(own[anchor.level()], step.label) if step.label else own[anchor.level()]
+                yield (
+                    Labelled(own[anchor.level()], step.label) if step.label else own[anchor.level()]
+                )
 
     def filter(self, frames: Iterable[Any]) -> Iterator[Any]:
         frames = list(frames)
@@ -141,7 +147,9 @@ _trail = Trail((0, 0), [])
 
 def _index_of_selection(steps: list[Step]) -> int | None:
     lwp, frame = session.selected_lwp(), gdb.selected_frame()
-    return next((index for index, step in enumerate(steps) if step.lwp == lwp and step.frame == frame), None)
+    return next(
+        (index for index, step in enumerate(steps) if step.lwp == lwp and step.frame == frame), None
+    )
 
 
 def _move(words: list[str], direction: int) -> object:
@@ -160,10 +168,17 @@ def _move(words: list[str], direction: int) -> object:
     if index is None:
         # A hidden frame lies between two that are shown.
         level = gdb.selected_frame().level()
-        index = sum(step.lwp == lwp and step.frame is not None and step.frame.level() < level for step in _trail.steps) - (direction > 0)
+        index = sum(
+            step.lwp == lwp and step.frame is not None and step.frame.level() < level
+            for step in _trail.steps
+        ) - (direction > 0)
     target = min(max(index + direction * count, 0), len(_trail.steps) - 1)
     if not _trail.steps or (count and (target - index) * direction <= 0):
-        raise gdb.GdbError("The outermost logical frame is selected." if direction > 0 else "The innermost logical frame is selected.")
+        raise gdb.GdbError(
+            "The outermost logical frame is selected."
+            if direction > 0
+            else "The innermost logical frame is selected."
+        )
     step = _trail.steps[target]
     assert step.frame
     if step.lwp != lwp:

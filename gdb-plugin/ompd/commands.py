@@ -8,48 +8,133 @@ import gdb
 
 # A command's name, the module and function that run it, the words that it completes, and its help.
 COMMANDS: list[tuple[str, str, str | None, str]] = [
-    ("init", "views.init", None, """Choose the OMPD library. No other command needs this first.
+    (
+        "init",
+        "views.init",
+        None,
+        """Choose the OMPD library. No other command needs this first.
 Usage: ompd init [PATH | --from-target]
 Without an argument, use our own library. PATH names another. --from-target loads the one that
-the program names in ompd_dll_locations, which runs that file's code: use it only on a trusted core."""),
-    ("why", "views.why", "", """Explain a hang or a crash: deadlocks, stragglers, lost teams and more.
-Usage: ompd why"""),
-    ("threads", "views.threads", "", """List the threads, with their thread numbers, levels and states.
-Usage: ompd threads"""),
-    ("parallel", "views.parallel", "", """List the regions around the selected thread, innermost first.
-Usage: ompd parallel"""),
-    ("tree", "views.tree", "all", """Show the regions, threads and tasks of the whole process.
+the program names in ompd_dll_locations, which runs that file's code: use it only on a trusted core.""",
+    ),
+    (
+        "why",
+        "views.why",
+        "",
+        """Explain a hang or a crash: deadlocks, stragglers, lost teams and more.
+Usage: ompd why""",
+    ),
+    (
+        "threads",
+        "views.threads",
+        "",
+        """List the threads, with their thread numbers, levels and states.
+Usage: ompd threads""",
+    ),
+    (
+        "parallel",
+        "views.parallel",
+        "",
+        """List the regions around the selected thread, innermost first.
+Usage: ompd parallel""",
+    ),
+    (
+        "tree",
+        "views.tree",
+        "all",
+        """Show the regions, threads and tasks of the whole process.
 Usage: ompd tree [all]
-Threads that look alike share a line, unless `all` is given."""),
-    ("tasks", "views.tasks", "", """Count the running, queued, blocked and detached tasks of each directive.
-Usage: ompd tasks"""),
-    ("locks", "views.locks", "", """List the locks and criticals that threads hold or wait for.
-Usage: ompd locks"""),
-    ("icvs", "views.icvs", "", """Show the internal control variables, as the selected thread has them.
-Usage: ompd icvs"""),
-    ("env", "views.env", "", """Show the control variables in force, under their names in the environment.
-Usage: ompd env"""),
-    ("json", "views.json", None, """Print the JSON report, or write it to a file.
-Usage: ompd json [FILE]"""),
-    ("graph", "views.graph", None, """Write the regions, tasks and waits to a file for Graphviz.
-Usage: ompd graph FILE"""),
-    ("bt", "backtrace.bt", "on off continued", """Print a backtrace that leads from a worker or a task to main.
+Threads that look alike share a line, unless `all` is given.""",
+    ),
+    (
+        "tasks",
+        "views.tasks",
+        "",
+        """Count the running, queued, blocked and detached tasks of each directive.
+Usage: ompd tasks""",
+    ),
+    (
+        "locks",
+        "views.locks",
+        "",
+        """List the locks and criticals that threads hold or wait for.
+Usage: ompd locks""",
+    ),
+    (
+        "icvs",
+        "views.icvs",
+        "",
+        """Show the internal control variables, as the selected thread has them.
+Usage: ompd icvs""",
+    ),
+    (
+        "env",
+        "views.env",
+        "",
+        """Show the control variables in force, under their names in the environment.
+Usage: ompd env""",
+    ),
+    (
+        "json",
+        "views.json",
+        None,
+        """Print the JSON report, or write it to a file.
+Usage: ompd json [FILE]""",
+    ),
+    (
+        "graph",
+        "views.graph",
+        None,
+        """Write the regions, tasks and waits to a file for Graphviz.
+Usage: ompd graph FILE""",
+    ),
+    (
+        "bt",
+        "backtrace.bt",
+        "on off continued",
+        """Print a backtrace that leads from a worker or a task to main.
 Usage: ompd bt [on | on continued | off]
 `on` makes GDB's own backtrace hide the runtime and label regions and tasks.
-`on continued` also makes it go on through the threads that forked the regions."""),
-    ("up", "backtrace.up", "", """Select the logical parent frame, which may be another thread's.
-Usage: ompd up [COUNT]"""),
-    ("down", "backtrace.down", "", """Select the logical child frame, back along the way of `ompd up`.
-Usage: ompd down [COUNT]"""),
-    ("step", "stepping.step", "", """Step into the body of a region or task and out again, never into the runtime.
+`on continued` also makes it go on through the threads that forked the regions.""",
+    ),
+    (
+        "up",
+        "backtrace.up",
+        "",
+        """Select the logical parent frame, which may be another thread's.
+Usage: ompd up [COUNT]""",
+    ),
+    (
+        "down",
+        "backtrace.down",
+        "",
+        """Select the logical child frame, back along the way of `ompd up`.
+Usage: ompd down [COUNT]""",
+    ),
+    (
+        "step",
+        "stepping.step",
+        "",
+        """Step into the body of a region or task and out again, never into the runtime.
 Usage: ompd step [COUNT]
-Needs the agent (see `ompd agent`), or a runtime whose own breakpoints are visible."""),
-    ("catch", "events.catch", "parallel task thread begin end", """Stop when a region, task or thread begins or ends.
+Needs the agent (see `ompd agent`), or a runtime whose own breakpoints are visible.""",
+    ),
+    (
+        "catch",
+        "events.catch",
+        "parallel task thread begin end",
+        """Stop when a region, task or thread begins or ends.
 Usage: ompd catch parallel|task|thread [begin|end]
-Needs the agent (see `ompd agent`), or a runtime whose own breakpoints are visible."""),
-    ("agent", "events.agent", "on off", """Preload the agent into the next run.
+Needs the agent (see `ompd agent`), or a runtime whose own breakpoints are visible.""",
+    ),
+    (
+        "agent",
+        "events.agent",
+        "on off",
+        """Preload the agent into the next run.
 Usage: ompd agent [on | off]
-It gives events for `ompd step` and `ompd catch`, and the owners of locks."""),
+It gives events for `ompd step` and `ompd catch`, and the owners of locks.""",
+    ),
 ]
 
 FUNCTIONS = {
@@ -93,7 +178,9 @@ class Subcommand(gdb.Command):
         if not self._repeats:
             self.dont_repeat()
         if _run(self._target, gdb.string_to_argv(argument)) is NotImplemented:
-            usage = next(line for line in str(self.__doc__).splitlines() if line.startswith("Usage"))
+            usage = next(
+                line for line in str(self.__doc__).splitlines() if line.startswith("Usage")
+            )
             raise gdb.GdbError(usage)
 
 

@@ -21,7 +21,9 @@ def require_events() -> None:
     except gdb.error:
         raise gdb.GdbError(f"This program's runtime shows no OMPD breakpoints. {ADVICE}") from None
     if not current.call("obstacle") and "OMP_DEBUG=enabled" not in current.render("env"):
-        raise gdb.GdbError(f"This runtime calls its OMPD breakpoints only with OMP_DEBUG=enabled. Set that, or: {ADVICE}")
+        raise gdb.GdbError(
+            f"This runtime calls its OMPD breakpoints only with OMP_DEBUG=enabled. Set that, or: {ADVICE}"
+        )
 
 
 def is_true_event() -> bool:
@@ -45,12 +47,18 @@ def _agent_is_on() -> bool:
 
 
 def catch(words: list[str]) -> object:
-    if not words or words[0] not in ("parallel", "task", "thread") or words[1:] not in ([], ["begin"], ["end"]):
+    if (
+        not words
+        or words[0] not in ("parallel", "task", "thread")
+        or words[1:] not in ([], ["begin"], ["end"])
+    ):
         return NotImplemented
     if gdb.selected_inferior().pid and not _agent_is_on():
         require_events()
     elif not _agent_is_on():
-        gdb.write("Unless the runtime has symbols and OMP_DEBUG=enabled is set, this needs `ompd agent on`.\n")
+        gdb.write(
+            "Unless the runtime has symbols and OMP_DEBUG=enabled is set, this needs `ompd agent on`.\n"
+        )
     for moment in words[1:] or ["begin", "end"]:
         Catchpoint(f"ompd_bp_{words[0]}_{moment}")
     return None
@@ -64,7 +72,13 @@ def agent(words: list[str]) -> object:
         if words == ["on"]:
             paths.append(library_path(AGENT))
             if ":" in paths[-1] or len(paths[-1].split()) > 1:
-                raise gdb.GdbError("LD_PRELOAD cannot name a path with a space or a colon. Install libompd elsewhere.")
-        gdb.execute("set environment LD_PRELOAD " + ":".join(paths) if paths else "unset environment LD_PRELOAD")
+                raise gdb.GdbError(
+                    "LD_PRELOAD cannot name a path with a space or a colon. Install libompd elsewhere."
+                )
+        gdb.execute(
+            "set environment LD_PRELOAD " + ":".join(paths)
+            if paths
+            else "unset environment LD_PRELOAD"
+        )
     gdb.write(f"The agent is {'on' if _agent_is_on() else 'off'} for the next run.\n")
     return None

@@ -61,13 +61,19 @@ class Host:
         self._result: object = None
         self._rows: dict[str, dict[int, list[int]]] = {}
         architecture = inferior.architecture().name()
-        machine = {"i386:x86-64": EM_X86_64, "aarch64": EM_AARCH64}.get(architecture.removesuffix(":intel"))
+        machine = {"i386:x86-64": EM_X86_64, "aarch64": EM_AARCH64}.get(
+            architecture.removesuffix(":intel")
+        )
         if machine is None:
-            raise gdb.GdbError(f"The processor is {architecture}; x86-64 and AArch64 are supported.")
+            raise gdb.GdbError(
+                f"The processor is {architecture}; x86-64 and AArch64 are supported."
+            )
         if machine == EM_AARCH64:
             from . import unwinder  # noqa: F401
         self._registers = REGISTERS[machine]
-        callbacks = [kind(self._guard(getattr(self, name))) for name, kind in native.CALLBACKS.items()]
+        callbacks = [
+            kind(self._guard(getattr(self, name))) for name, kind in native.CALLBACKS.items()
+        ]
         self.table = native.Host(None, machine, *callbacks)
 
     def _guard(self, callback: Callable[..., int]) -> Callable[..., int]:
@@ -132,7 +138,9 @@ class Host:
         return self._give((native.Frame * len(frames))(*frames), result)
 
     def frame_register(self, lwp: int, index: int, number: int, value: Any) -> bool:
-        value[0] = int(self.stack(lwp)[index][-1].read_register(self._registers[number])) & WORD_MASK
+        value[0] = (
+            int(self.stack(lwp)[index][-1].read_register(self._registers[number])) & WORD_MASK
+        )
         return True
 
     def symbol(self, address: int, start: Any) -> int:
@@ -149,7 +157,12 @@ class Host:
     def _opening(self, address: int, block: gdb.Block | None) -> tuple[gdb.Symtab | None, int]:
         """Code that was inlined at a function's very start has further rows at the same address."""
         found = gdb.find_pc_line(address)
-        while block and block.superblock and not block.superblock.is_static and block.superblock.start <= address < block.superblock.end:
+        while (
+            block
+            and block.superblock
+            and not block.superblock.is_static
+            and block.superblock.start <= address < block.superblock.end
+        ):
             block = block.superblock
         symtab = block.function.symtab if block and block.function else found.symtab
         if symtab is None:
@@ -178,7 +191,11 @@ class Host:
         locations = []
         # An inlined function's symbol has the place of its call.
         for function in functions[:-1]:
-            name = function.linkage_name if function.linkage_name.startswith("_Z") else function.name.partition("(")[0]
+            name = (
+                function.linkage_name
+                if function.linkage_name.startswith("_Z")
+                else function.name.partition("(")[0]
+            )
             locations.append((to_bytes(name), to_bytes(symtab and symtab.fullname()), line))
             symtab, line = function.symtab, function.line
         locations.append((None, to_bytes(symtab and symtab.fullname()), line))

@@ -37,7 +37,17 @@ class Snapshot:
 
 
 def _entry(record: Record | None) -> Entry | None:
-    return Entry(int(record["address"], 16), record["function"], record["file"], record["line"], record["certainty"]) if record else None
+    return (
+        Entry(
+            int(record["address"], 16),
+            record["function"],
+            record["file"],
+            record["line"],
+            record["certainty"],
+        )
+        if record
+        else None
+    )
 
 
 class Thread:
@@ -64,7 +74,10 @@ class Thread:
     @property
     def inferior_thread(self) -> gdb.InferiorThread | None:
         """GDB's object for it."""
-        return next((thread for thread in self._snapshot.inferior.threads() if lwp_of(thread) == self.lwp), None)
+        return next(
+            (thread for thread in self._snapshot.inferior.threads() if lwp_of(thread) == self.lwp),
+            None,
+        )
 
     def __repr__(self) -> str:
         return f"<ompd.Thread lwp={self.lwp} thread_num={self.thread_num} state={self.state}>"

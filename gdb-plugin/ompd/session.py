@@ -30,8 +30,11 @@ class Session:
         self.host = Host(inferior)
         self.is_current = self.is_whole = self.is_obsolete = False
         self.stop_count = 0
+        self.known_threads: list[gdb.InferiorThread] = []
         error = ctypes.c_void_p()
-        self._report = library.ompdr_open(ctypes.byref(self.host.table), to_bytes(library_path), ctypes.byref(error))
+        self._report = library.ompdr_open(
+            ctypes.byref(self.host.table), to_bytes(library_path), ctypes.byref(error)
+        )
         if not self._report:
             raise gdb.GdbError(native.printable(native.take_text(error.value or 0)))
 
@@ -50,14 +53,28 @@ class Session:
                 self.is_obsolete = True
                 raise interruption
 
+    def list_threads(self) -> list[gdb.InferiorThread]:
+        """GDB's own listing takes quadratic time, so it is kept until there is a new thread."""
+        if not self.known_threads:
+            self.known_threads = sorted(self.host.inferior.threads(), key=lambda thread: thread.num)
+        return [
+            thread for thread in self.known_threads if thread.is_valid() and not thread.is_exited()
+        ]
+
     def _find_signal(self, stop: native.Stop) -> None:
         for lwp in sorted(self.host.threads, key=lambda lwp: lwp != selected_lwp()):
             try:
                 self.host.select(lwp)
                 info = gdb.parse_and_eval("$_siginfo")
-                number, code, fields = int(info["si_signo"]), int(info["si_code"]), info["_sifields"]
+                number, code, fields = (
+                    int(info["si_signo"]),
+                    int(info["si_code"]),
+                    info["_sifields"],
+                )
                 is_fault = number in FAULT_SIGNALS and code > 0
-                detail = int(fields["_sigfault"]["si_addr"] if is_fault else fields["_kill"]["si_pid"])
+                detail = int(
+                    fields["_sigfault"]["si_addr"] if is_fault else fields["_kill"]["si_pid"]
+                )
             except gdb.error:
                 continue  # This thread got no signal.
             if number not in DEBUGGER_SIGNALS:
@@ -70,10 +87,18 @@ class Session:
         inferior = self.host.inferior
         self.host.threads = {lwp_of(thread): thread for thread in threads}
         self.host.stacks = {}
-        listed = (native.Thread * len(threads))(*[(lwp_of(thread), thread.num) for thread in threads])
+        listed = (native.Thread * len(threads))(
+            *[(lwp_of(thread), thread.num) for thread in threads]
+        )
         is_local = inferior.connection is not None and inferior.connection.type == "native"
         host_name = os.uname().nodename if is_local else None
-        stop = native.Stop(inferior.pid, to_bytes(host_name), to_bytes(inferior.progspace.filename), listed, len(threads))
+        stop = native.Stop(
+            inferior.pid,
+            to_bytes(host_name),
+            to_bytes(inferior.progspace.filename),
+            listed,
+            len(threads),
+        )
         try:
             if whole:
                 self._find_signal(stop)
@@ -92,7 +117,9 @@ class Session:
     def render(self, view: str, everything: bool = False) -> str:
         colour = sys.stdout.isatty() and bool(gdb.parameter("style enabled"))
         options = native.Options(selected_lwp(), colour, everything, False)
-        return native.take_text(self.call("render", native.VIEWS.index(view), ctypes.byref(options)))
+        return native.take_text(
+            self.call("render", native.VIEWS.index(view), ctypes.byref(options))
+        )
 
     def position(self) -> tuple[int, int] | None:
         """The selected thread's number and level."""
@@ -117,7 +144,14 @@ class Session:
         """Each is a thread (0 for a mere label), the index of a physical frame, and a label."""
         frames = ctypes.POINTER(native.LogicalFrame)()
         count = self.call("logical_frames", lwp, continued, ctypes.byref(frames))
-        return [(frame.lwp, frame.frame, frame.label and frame.label.decode()) for frame in frames[:count]] if count else []
+        return (
+            [
+                (frame.lwp, frame.frame, frame.label and frame.label.decode())
+                for frame in frames[:count]
+            ]
+            if count
+            else []
+        )
 
 
 def selected_lwp() -> int:
@@ -140,7 +174,7 @@ def current(whole: bool = False) -> Session:
     """The selected inferior, as it is now."""
     session = _session()
     if not session.is_current or (whole and not session.is_whole):
-        threads = sorted(session.host.inferior.threads(), key=lambda thread: thread.num)
+        threads = session.list_threads()
         if any(thread.is_running() for thread in threads):
             raise gdb.GdbError("Some threads are running. Stop them all with `interrupt -a`.")
         session.begin(threads, whole)
@@ -151,7 +185,8 @@ def current(whole: bool = False) -> Session:
 def of_selected_thread() -> Session:
     """A snapshot of that thread alone. It is quick, and others may be running, as in a condition."""
     session = _session()
-    session.begin([gdb.selected_thread()])
+    if not session.is_current:
+        session.begin([gdb.selected_thread()])
     return session
 
 
@@ -172,12 +207,18 @@ def _forget_stop(_event: object) -> None:
         session.is_current = False
 
 
+def _forget_threads(_event: object) -> None:
+    for session in _sessions.values():
+        session.is_current, session.known_threads = False, []
+
+
 def _forget_modules(_event: object) -> None:
     for session in _sessions.values():
         session.is_obsolete = True
 
 
-for _name in ("cont", "memory_changed", "register_changed", "new_thread"):
+for _name in ("cont", "memory_changed", "register_changed"):
     getattr(gdb.events, _name).connect(_forget_stop)
+gdb.events.new_thread.connect(_forget_threads)
 for _name in ("new_objfile", "clear_objfiles", "exited"):
     getattr(gdb.events, _name).connect(_forget_modules)

@@ -17,7 +17,9 @@ MAX_MOVES = 1000
 class Waypoint(gdb.Breakpoint):
     """A hidden breakpoint for one thread, which lasts for one move."""
 
-    def __init__(self, location: str, thread: gdb.InferiorThread, is_event: bool, lowest_sp: int) -> None:
+    def __init__(
+        self, location: str, thread: gdb.InferiorThread, is_event: bool, lowest_sp: int
+    ) -> None:
         super().__init__(location, internal=True)
         self.silent, self.thread = True, thread.global_num
         self.is_event, self._lowest_sp = is_event, lowest_sp
@@ -57,14 +59,18 @@ class Move:
             gdb.execute("with suppress-cli-notifications on -- " + command, to_string=True)
             event = self._event
             if isinstance(event, gdb.BreakpointEvent):
-                reached = [waypoint for waypoint in self._waypoints if waypoint in event.breakpoints]
+                reached = [
+                    waypoint for waypoint in self._waypoints if waypoint in event.breakpoints
+                ]
                 for hit in event.breakpoints:
                     if hit.is_valid() and hit.visible:
                         gdb.write(f"Breakpoint {hit.number}\n")
                         return "other"
                 return "other" if not reached else "event" if reached[0].is_event else "waypoint"
             if isinstance(event, gdb.SignalEvent):
-                gdb.write(f"Thread {gdb.selected_thread().num} received signal {event.stop_signal}.\n")
+                gdb.write(
+                    f"Thread {gdb.selected_thread().num} received signal {event.stop_signal}.\n"
+                )
             return "line" if event and not isinstance(event, gdb.SignalEvent) else "other"
 
 
@@ -103,7 +109,11 @@ def _leave_runtime(code: list[range]) -> str:
     move = Move()
     _watch_for_bodies(move)
     for continued in (False, True):
-        frames = [(lwp, index) for lwp, index, _ in current.logical_frames(session.selected_lwp(), continued) if lwp]
+        frames = [
+            (lwp, index)
+            for lwp, index, _ in current.logical_frames(session.selected_lwp(), continued)
+            if lwp
+        ]
         if frames:
             lwp, index = frames[0]
             move.stop_on_return_to(current.host.stack(lwp)[index][-1])
@@ -125,7 +135,7 @@ def _is_on_directive(frame: gdb.Frame) -> bool:
             lines = source.readlines()
     except OSError:
         return False
-    words = "".join(lines[frame.find_sal().line - 1:][:1]).lower().replace("#", " ").split()
+    words = "".join(lines[frame.find_sal().line - 1 :][:1]).lower().replace("#", " ").split()
     return words[:2] == ["pragma", "omp"] or words[:1] == ["!$omp"]
 
 
@@ -144,10 +154,16 @@ def _step_once() -> bool:
         if outcome == "event":
             is_entering = True
             outcome = _enter_body() or _leave_runtime(code)
-        elif _in_runtime(frame, code) or any(_in_runtime(group[-1], code) for group in physical_frames()[1:2] if not frame.find_sal().symtab):
+        elif _in_runtime(frame, code) or any(
+            _in_runtime(group[-1], code)
+            for group in physical_frames()[1:2]
+            if not frame.find_sal().symtab
+        ):
             is_entering = False
             outcome = _leave_runtime(code)
-        elif (outcome == "waypoint" and not (move and _starts_line(frame))) or (is_entering and _is_on_directive(frame)):
+        elif (outcome == "waypoint" and not (move and _starts_line(frame))) or (
+            is_entering and _is_on_directive(frame)
+        ):
             outcome = _step(code)
         else:
             return True

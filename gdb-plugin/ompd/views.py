@@ -20,7 +20,7 @@ def write(text: str) -> None:
 def _show(view: str, words: list[str], whole: bool = False, everything: bool = False) -> object:
     if words:
         return NotImplemented
-    current = session.current(whole)
+    current = session.of_selected_thread() if view in ("icvs", "env") else session.current(whole)
     current.require_runtime()
     write(current.render(view, everything))
     return None
@@ -39,7 +39,7 @@ def parallel(words: list[str]) -> object:
 
 
 def tree(words: list[str]) -> object:
-    return _show("tree", words[words[:1] == ["all"]:], everything=bool(words))
+    return _show("tree", words[words[:1] == ["all"] :], everything=bool(words))
 
 
 def tasks(words: list[str]) -> object:
@@ -93,15 +93,21 @@ def position() -> tuple[int, int] | None:
 
 def _libraries_of_target() -> list[str]:
     try:
-        locations = gdb.parse_and_eval("&ompd_dll_locations").cast(gdb.lookup_type("char").pointer().pointer().pointer())
+        locations = gdb.parse_and_eval("&ompd_dll_locations").cast(
+            gdb.lookup_type("char").pointer().pointer().pointer()
+        )
     except gdb.error:
-        raise gdb.GdbError("The program names no OMPD library: its runtime is stripped or has none. Use `ompd init`.") from None
+        raise gdb.GdbError(
+            "The program names no OMPD library: its runtime is stripped or has none. Use `ompd init`."
+        ) from None
     names = locations.dereference()
     paths: list[str] = []
     while names and len(paths) < MAX_LOCATIONS and names[len(paths)]:
         paths.append(names[len(paths)].string(errors="surrogateescape")[:MAX_PATH])
     if not paths:
-        raise gdb.GdbError("The program has not named its OMPD library yet. Run it to its first OpenMP construct.")
+        raise gdb.GdbError(
+            "The program has not named its OMPD library yet. Run it to its first OpenMP construct."
+        )
     return paths
 
 
@@ -110,7 +116,11 @@ def init(words: list[str]) -> object:
         return NotImplemented
     paths: list[str | None] = [None]
     if words:
-        paths = list(_libraries_of_target()) if words == ["--from-target"] else [os.path.abspath(os.path.expanduser(words[0]))]
+        paths = (
+            list(_libraries_of_target())
+            if words == ["--from-target"]
+            else [os.path.abspath(os.path.expanduser(words[0]))]
+        )
     for path in paths:
         try:
             session.use_library(path)

@@ -86,8 +86,9 @@ static uintptr_t find_task_offset(const void *in_final)
     const struct cpu *cpu =
         cpu_for_machine(((const ElfW(Ehdr) *)extent_of(in_final).start)->e_machine);
     struct code_facts facts;
-    return cpu && code_scan(&self, cpu, &(struct module){0}, (struct range){(uintptr_t)in_final, (uintptr_t)in_final}, &facts) ==
-                       ompd_rc_ok
+    return cpu && code_scan(&self, cpu, &(struct module){0},
+                            (struct range){(uintptr_t)in_final, (uintptr_t)in_final},
+                            &facts) == ompd_rc_ok
                ? facts.tls_offset
                : 0;
 }

@@ -90,9 +90,11 @@ static ompd_rc_t thread_icv(ompd_thread_handle_t *thread, enum icv icv, struct i
     if (icv == ICV_DEF_ALLOCATOR)
         return ask_backend(runtime, icv, (struct icv_owner){.thread = &thread->thread}, value);
     /* At the agent's events, a thread is not where its runtime has it. */
-bool may_be_quick = runtime->backend->quick_icv && (icv != ICV_THREAD_NUM || !thread->space->agent.address);
-if (may_be_quick && runtime->backend->quick_icv(runtime, &thread->thread, icv, value)) return ompd_rc_ok;
-if (icv == ICV_THREAD_NUM) {
+    bool may_be_quick =
+        runtime->backend->quick_icv && (icv != ICV_THREAD_NUM || !thread->space->agent.address);
+    if (may_be_quick && runtime->backend->quick_icv(runtime, &thread->thread, icv, value))
+        return ompd_rc_ok;
+    if (icv == ICV_THREAD_NUM) {
         TRY(runtime->backend->thread_region(runtime, &thread->thread, &task.region,
                                             &task.thread_num));
         return icv_set(value,

@@ -30,7 +30,7 @@ ompd_rc_t thread_pick_runtime(ompd_thread_handle_t *thread)
     for (int i = 0; i < space->runtime_count; i++) {
         struct runtime *runtime = space->runtimes[i];
         struct thread found = {0};
- enum activity activity = ACTIVITY_DEFAULT;
+        enum activity activity = ACTIVITY_DEFAULT;
         ompd_rc_t rc = runtime_attach(runtime);
         if (rc == ompd_rc_ok)
             rc = runtime->backend->find_thread(runtime, thread->thread.pthread, &found,
@@ -64,7 +64,8 @@ static ompd_rc_t find_thread(ompd_thread_handle_t *thread, ompd_thread_id_t kind
     struct process *process = &thread->space->process;
     thread->thread.pthread = id;
     if (kind == OMPD_THREAD_ID_LWP)
-        TRY(thread->space->runtime_count ? pthread_of_lwp(process, id, &thread->thread.pthread) : ompd_rc_unavailable);
+        TRY(thread->space->runtime_count ? pthread_of_lwp(process, id, &thread->thread.pthread)
+                                         : ompd_rc_unavailable);
     process->confirmed_pthread = kind == OMPD_THREAD_ID_LWP ? thread->thread.pthread : 0;
     ompd_rc_t rc = thread_pick_runtime(thread);
     process->confirmed_pthread = 0;
@@ -79,12 +80,12 @@ ompd_rc_t ompd_get_thread_handle(ompd_address_space_handle_t *space, ompd_thread
     ompd_thread_handle_t found = {.space = space};
     memcpy(&found.thread.pthread, id, id_size);
     uint64_t value = found.thread.pthread;
-/* A worker's own runtime has a true answer, whatever has been loaded since the last call. */
-if (find_thread(&found, kind, value) != ompd_rc_ok || !found.thread.is_worker) {
-TRY(runtimes_refresh(space));
-TRY(find_thread(&found, kind, value));
-}
-return thread_handle_new(&found, thread);
+    /* A worker's own runtime has a true answer, whatever has been loaded since the last call. */
+    if (find_thread(&found, kind, value) != ompd_rc_ok || !found.thread.is_worker) {
+        TRY(runtimes_refresh(space));
+        TRY(find_thread(&found, kind, value));
+    }
+    return thread_handle_new(&found, thread);
 }
 
 ompd_rc_t ompdx_get_thread_handle(ompd_address_space_handle_t *space, int runtime, int lwp,

@@ -109,7 +109,8 @@ static Dwarf_Line *first_row(struct unit *unit, Dwarf_Addr address)
         Dwarf_Addr at;
         bool ends, is_statement;
         if (dwarf_lineaddr(row, &at) == 0 && at == address &&
-            dwarf_lineendsequence(row, &ends) == 0 && !ends && dwarf_linebeginstatement(row, &is_statement) == 0 && is_statement)
+            dwarf_lineendsequence(row, &ends) == 0 && !ends &&
+            dwarf_linebeginstatement(row, &is_statement) == 0 && is_statement)
             return row;
     }
     return NULL;

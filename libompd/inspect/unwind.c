@@ -138,7 +138,8 @@ size_t unwind_frames(void *data, int lwp, const ompdr_frame_t **frames)
         current = &unwinding;
         leave_bad_call(&unwinding);
         if (dwfl_getthread_frames(image->dwfl, lwp, on_frame, &unwinding) < 0 && !unwinding.problem)
-            unwinding.problem = "cannot be followed to its end: it is damaged, or has code without unwind tables";
+            unwinding.problem =
+                "cannot be followed to its end: it is damaged, or has code without unwind tables";
         current = NULL;
     }
     if (unwinding.problem)

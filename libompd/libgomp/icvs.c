@@ -32,7 +32,8 @@ static ompd_rc_t find_variable(struct runtime *runtime, enum icv icv, uint64_t *
         /* A build for size calls a function that gives the ICVs in force. */
         struct range callee = {facts.first_callee, facts.first_callee};
         if (icv == ICV_DYN && !facts.global_count && callee.low)
-            TRY(code_scan(&runtime->process->target, runtime->process->cpu, &runtime->module, callee, &facts));
+            TRY(code_scan(&runtime->process->target, runtime->process->cpu, &runtime->module,
+                          callee, &facts));
         *known = facts.globals[0];
         /* The compiler either takes the address of the defaults, or reads the one field. */
         if (icv == ICV_DYN && *known && !facts.takes_first_address)
@@ -63,23 +64,27 @@ static bool may_be_on_heap(const struct runtime *runtime, uint64_t word, uint64_
 {
     struct range main_heap = {runtime->process->loader.modules[0].dynamic, heap_end};
     bool is_near = word - runtime->module.bias + (1ULL << NEAR_BITS) < 2ULL << NEAR_BITS;
-    return is_pointer(word, 16) && !range_holds(runtime->module.extent, word) && (range_holds(main_heap, word) || is_near);
+    return is_pointer(word, 16) && !range_holds(runtime->module.extent, word) &&
+           (range_holds(main_heap, word) || is_near);
 }
 
 /* How many plausible items there are, if the first is the default. */
-static uint64_t count_items(const struct target *target, uint64_t items, size_t width, uint64_t first)
+static uint64_t count_items(const struct target *target, uint64_t items, size_t width,
+                            uint64_t first)
 {
     uint64_t count = 0;
     for (uint64_t item = 0; count < ICV_MAX_ITEMS; count++)
         if (target_read(target, items + count * width, width, &item) != ompd_rc_ok ||
-            (count == 0 && item != first) || item == 0 || item > (width == 1 ? MAX_BIND : INT32_MAX))
+            (count == 0 && item != first) || item == 0 ||
+            item > (width == 1 ? MAX_BIND : INT32_MAX))
             break;
     return count;
 }
 
 /* A list from the environment is two variables, a pointer and a length. They are neighbours from
  * version 10, which no longer lets the linker place them. */
-static ompd_rc_t search_list(struct runtime *runtime, size_t width, uint64_t first, struct gomp_list *list)
+static ompd_rc_t search_list(struct runtime *runtime, size_t width, uint64_t first,
+                             struct gomp_list *list)
 {
     const struct target *target = &runtime->process->target;
     uint64_t start = runtime->module.data.low & ~7ULL, *words;
@@ -87,14 +92,18 @@ static ompd_rc_t search_list(struct runtime *runtime, size_t width, uint64_t fir
     if (count * 8 > MAX_DATA_SIZE)
         return ompd_rc_unavailable;
     uint64_t heap_end;
-TRY(loader_symbol(target, &runtime->process->loader, "__curbrk", &heap_end));
-TRY(target_read_word(target, heap_end, &heap_end));
-TRY(target_read_copy(target, start, count * 8, &words));
+    TRY(loader_symbol(target, &runtime->process->loader, "__curbrk", &heap_end));
+    TRY(target_read_word(target, heap_end, &heap_end));
+    TRY(target_read_copy(target, start, count * 8, &words));
     bool is_scattered = gomp_of(runtime)->generation == GOMP_9;
     for (size_t i = 0; i < count && !list->length; i++) {
-        uint64_t most = may_be_on_heap(runtime, words[i], heap_end) ? count_items(target, words[i], width, first) : 0;
+        uint64_t most = may_be_on_heap(runtime, words[i], heap_end)
+                            ? count_items(target, words[i], width, first)
+                            : 0;
         for (size_t k = 0; most >= 2 && k < count; k++)
-            if (k + 1 == i || k == i + 1 ? words[k] >= 2 && words[k] <= most && words[k] > list->length : is_scattered && words[k] == most)
+            if (k + 1 == i || k == i + 1
+                    ? words[k] >= 2 && words[k] <= most && words[k] > list->length
+                    : is_scattered && words[k] == most)
                 *list = (struct gomp_list){true, words[i], words[k]};
     }
     target_free(target, words);

@@ -66,9 +66,10 @@ ompd_rc_t gomp_find_thread(struct runtime *runtime, uint64_t pthread, struct thr
     struct process *process = runtime->process;
     struct record record;
     if (pthread != process->confirmed_pthread)
-TRY(pthreads_check(&process->target, &process->pthreads, pthread));
-TRY(GOMP_READ(runtime, thread, pthread + gomp_of(runtime)->thread_offset, &record));
-*thread = (struct thread){record.address, pthread, GOMP_INT(runtime, &record, thread_number) != 0};
+        TRY(pthreads_check(&process->target, &process->pthreads, pthread));
+    TRY(GOMP_READ(runtime, thread, pthread + gomp_of(runtime)->thread_offset, &record));
+    *thread =
+        (struct thread){record.address, pthread, GOMP_INT(runtime, &record, thread_number) != 0};
     bool used = GOMP_WORD(runtime, &record, thread_team) ||
                 GOMP_WORD(runtime, &record, thread_task) ||
                 GOMP_WORD(runtime, &record, thread_pool);

@@ -25,7 +25,8 @@ static ompd_rc_t is_held_at_barrier(struct runtime *runtime, const struct region
     return ompd_rc_ok;
 }
 
-static ompd_rc_t awaits_ordered_turn(struct runtime *runtime, const struct gomp_place *place, const ompdx_wait_hint_t *hint, bool *awaits)
+static ompd_rc_t awaits_ordered_turn(struct runtime *runtime, const struct gomp_place *place,
+                                     const ompdx_wait_hint_t *hint, bool *awaits)
 {
     const struct gomp_layout *layout = gomp_layout_of(runtime);
     uint64_t semaphore = place->thread_num ? place->thread.address + layout->thread_release
@@ -33,7 +34,7 @@ static ompd_rc_t awaits_ordered_turn(struct runtime *runtime, const struct gomp_
     int32_t count;
     TRY(target_read_int(&runtime->process->target, semaphore, &count));
     /* Once it has had its turn, the same call may wait for the loop's mutex. */
-*awaits = (count & INT32_MAX) == 0 && hint->word_count && hint->words[0] == semaphore;
+    *awaits = (count & INT32_MAX) == 0 && hint->word_count && hint->words[0] == semaphore;
     return ompd_rc_ok;
 }
 

@@ -41,7 +41,8 @@ static ompd_rc_t find_function_slot(struct runtime *runtime, uint64_t return_add
         return ompd_rc_unavailable;
     if (return_address != kmp->fork_return) {
         TRY(module_function(&process->target, &runtime->module, return_address, &fork));
-        TRY(code_scan(&process->target, process->cpu, &runtime->module, (struct range){fork, fork}, &facts));
+        TRY(code_scan(&process->target, process->cpu, &runtime->module, (struct range){fork, fork},
+                      &facts));
         kmp->fork_function_slot = facts.argument_slots[FORK_FUNCTION_ARGUMENT];
         kmp->fork_return = return_address;
     }
@@ -61,7 +62,8 @@ static ompd_rc_t serialized_function(struct runtime *runtime, const struct task 
     uint64_t exit_frame = KMP_WORD(runtime, &info, info_exit_frame);
     if (!exit_frame)
         return ompd_rc_unavailable;
-    TRY(target_read(&process->target, exit_frame + process->cpu->invoker_record, sizeof frame, &frame));
+    TRY(target_read(&process->target, exit_frame + process->cpu->invoker_record, sizeof frame,
+                    &frame));
     TRY(find_function_slot(runtime, frame.return_address));
     uint64_t start;
     const struct module *module;
@@ -69,7 +71,9 @@ static ompd_rc_t serialized_function(struct runtime *runtime, const struct task 
                          entry));
     /* A program without unwind tables allows no check. */
     TRY(loader_module(&process->target, &process->loader, *entry, &module));
-    bool contradicted = range_holds(module->data, *entry) || (module_function(&process->target, module, *entry, &start) == ompd_rc_ok && start != *entry);
+    bool contradicted = range_holds(module->data, *entry) ||
+                        (module_function(&process->target, module, *entry, &start) == ompd_rc_ok &&
+                         start != *entry);
     return contradicted ? ompd_rc_unavailable : ompd_rc_ok;
 }
 

@@ -128,7 +128,8 @@ static struct kmp_list *list_of(const struct runtime *runtime, enum icv icv)
     return icv == ICV_BIND ? &kmp_of(runtime)->bind_list : &kmp_of(runtime)->nthreads_list;
 }
 
-static ompd_rc_t list_icv(struct runtime *runtime, enum icv icv, const struct task *task, int32_t own, struct icv_value *value)
+static ompd_rc_t list_icv(struct runtime *runtime, enum icv icv, const struct task *task,
+                          int32_t own, struct icv_value *value)
 {
     struct kmp_list *list = list_of(runtime, icv);
     if (!list->known) {
@@ -137,7 +138,8 @@ static ompd_rc_t list_icv(struct runtime *runtime, enum icv icv, const struct ta
         TRY(find_variable(runtime, icv, &address));
         TRY(KMP_READ(runtime, list, address, &record));
         /* Inside a region the runtime has surely read its environment. */
-        *list = (struct kmp_list){task->region.level > 0, KMP_WORD(runtime, &record, list_items), KMP_INT(runtime, &record, list_length)};
+        *list = (struct kmp_list){task->region.level > 0, KMP_WORD(runtime, &record, list_items),
+                                  KMP_INT(runtime, &record, list_length)};
     }
     int32_t length = list->length, level = task->region.level;
     /* The count is set when the runtime first needs it. */
@@ -159,9 +161,11 @@ static ompd_rc_t task_icv(struct runtime *runtime, enum icv icv, const struct ta
     struct record record;
     if (icv == ICV_FINAL && task->kind != ompdx_task_explicit)
         return icv_set(value, 0);
-    if (task->fixed.has_icvs && icv == ICV_THREAD_LIMIT) return icv_set(value, task->fixed.thread_limit);
-if (task->fixed.has_icvs && icv == ICV_BIND) return list_icv(runtime, icv, task, task->fixed.bind, value);
-TRY(kmp_resolve_task(runtime, task, &resolved));
+    if (task->fixed.has_icvs && icv == ICV_THREAD_LIMIT)
+        return icv_set(value, task->fixed.thread_limit);
+    if (task->fixed.has_icvs && icv == ICV_BIND)
+        return list_icv(runtime, icv, task, task->fixed.bind, value);
+    TRY(kmp_resolve_task(runtime, task, &resolved));
     TRY(KMP_READ(runtime, task, resolved.private_words[TASK_RECORD], &record));
     if (icv == ICV_FINAL)
         return icv_set(value,
@@ -196,16 +200,21 @@ ompd_rc_t kmp_icv(struct runtime *runtime, enum icv icv, struct icv_owner owner,
                         : global_icv(runtime, icv, value);
 }
 
-bool kmp_quick_icv(struct runtime *runtime, const struct thread *thread, enum icv icv, struct icv_value *value)
+bool kmp_quick_icv(struct runtime *runtime, const struct thread *thread, enum icv icv,
+                   struct icv_value *value)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     const struct kmp_list *list = list_of(runtime, icv);
     struct record record;
-    struct field field = icv == ICV_THREAD_NUM ? layout->thread_number : icv == ICV_DYN ? layout->task_dynamic : icv == ICV_NTHREADS ? layout->task_nthreads : layout->task_default_device;
+    struct field field = icv == ICV_THREAD_NUM ? layout->thread_number
+                         : icv == ICV_DYN      ? layout->task_dynamic
+                         : icv == ICV_NTHREADS ? layout->task_nthreads
+                                               : layout->task_default_device;
     /* The rest of a list depends on the level. */
     if (icv == ICV_NTHREADS && (!list->known || list->length > 1))
         return false;
-    if (icv == ICV_THREAD_NUM ? !kmp_is_working(runtime, thread, &record) : !kmp_read_running_task(runtime, thread, NULL, &record))
+    if (icv == ICV_THREAD_NUM ? !kmp_is_working(runtime, thread, &record)
+                              : !kmp_read_running_task(runtime, thread, NULL, &record))
         return false;
     icv_set(value, record_int(&record, field));
     return true;

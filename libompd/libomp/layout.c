@@ -20,7 +20,8 @@ enum {
     MASK_EXPLICIT = 2,
     MASK_UNDEFERRED,
     MASK_STARTED = 6,
-    MASK_EXECUTING, MASK_COMPLETE,
+    MASK_EXECUTING,
+    MASK_COMPLETE,
     MASK_FREED
 };
 enum { SIZE_THREAD, SIZE_TASK, SIZE_INT = 22, SIZE_CHAR };
@@ -71,7 +72,7 @@ static bool apply_table(struct table table, struct kmp_layout *layout)
     layout->is_undeferred = (uint32_t)table_word(table, MASKS + MASK_UNDEFERRED);
     layout->is_started = (uint32_t)table_word(table, MASKS + MASK_STARTED);
     layout->is_executing = (uint32_t)table_word(table, MASKS + MASK_EXECUTING);
-layout->is_complete = (uint32_t)table_word(table, MASKS + MASK_COMPLETE);
+    layout->is_complete = (uint32_t)table_word(table, MASKS + MASK_COMPLETE);
     layout->is_freed = (uint32_t)table_word(table, MASKS + MASK_FREED);
     /* A version that adds or moves a slot shifts these. */
     return valid && SIZE_OF(th_current_task) == 8 && SIZE_OF(t_nproc) == 4 &&
@@ -146,7 +147,8 @@ static ompd_rc_t find_capacity(struct runtime *runtime, uint64_t array)
     struct code_facts facts;
     uint64_t neighbours[2 * NEAR_WORDS + 1];
     TRY(runtime_scan(runtime, "__kmpc_barrier", &facts));
-    TRY(target_read(target, kmp->threads - sizeof array * NEAR_WORDS, sizeof neighbours, neighbours));
+    TRY(target_read(target, kmp->threads - sizeof array * NEAR_WORDS, sizeof neighbours,
+                    neighbours));
     for (size_t i = 0; i < facts.global_count; i++) {
         int32_t capacity;
         TRY(target_read_int(target, kmp->capacity = facts.globals[i], &capacity));
@@ -154,7 +156,8 @@ static ompd_rc_t find_capacity(struct runtime *runtime, uint64_t array)
             if (neighbours[k] == array + sizeof array * (uint64_t)capacity)
                 return ompd_rc_ok;
     }
-    return runtime_refuse(runtime, ompd_rc_incompatible, "the size of its array of threads is not known");
+    return runtime_refuse(runtime, ompd_rc_incompatible,
+                          "the size of its array of threads is not known");
 }
 
 ompd_rc_t kmp_attach(struct runtime *runtime)
@@ -168,7 +171,8 @@ ompd_rc_t kmp_attach(struct runtime *runtime)
     ompd_rc_t rc = first_global(runtime, "__kmpc_get_default_allocator",
                                 "__kmpc_set_default_allocator", &kmp->threads);
     if (rc == ompd_rc_unavailable)
-        return runtime_refuse(runtime, ompd_rc_incompatible, "its code does not lead to its threads");
+        return runtime_refuse(runtime, ompd_rc_incompatible,
+                              "its code does not lead to its threads");
     TRY(rc);
     uint64_t array;
     TRY(target_read_word(target, kmp->threads, &array));

@@ -6,8 +6,8 @@
 #include "target/record.h"
 
 struct kmp_layout {
-    struct shape thread, team, task, explicit_task, info, list, saved_icvs, deque, node, lock, lock_table,
-        dispatch;
+    struct shape thread, team, task, explicit_task, info, list, saved_icvs, deque, node, lock,
+        lock_table, dispatch;
 #define FIELD(structure, name, width, offset) struct field structure##_##name;
 #define OFFSET(name, offset) uint32_t name;
 #include "libomp/fields.def"
@@ -26,7 +26,7 @@ struct kmp {
     uint64_t icv_variables[ICV_COUNT]; /* found on demand */
     uint64_t settings, lock_table;     /* likewise */
     uint64_t print_format;
-size_t setting_count;
+    size_t setting_count;
     uint32_t allocator_offset;
     bool lock_table_sought;
     uint64_t fork_return;
@@ -35,15 +35,15 @@ size_t setting_count;
     bool tracks; /* states, frames and scheduling tasks. Once on, it stays on until shutdown. */
 
     struct kmp_list {
-bool known;
-uint64_t items;
-int32_t length;
-} nthreads_list, bind_list;
-/* The task that a thread was last seen to run. */
-struct {
-uint64_t thread, task, exit_frame;
-} running;
-/* From the last reading of the thread array. */
+        bool known;
+        uint64_t items;
+        int32_t length;
+    } nthreads_list, bind_list;
+    /* The task that a thread was last seen to run. */
+    struct {
+        uint64_t thread, task, exit_frame;
+    } running;
+    /* From the last reading of the thread array. */
     struct map by_pthread;
     uint64_t *slots;
     size_t slot_count;
@@ -99,7 +99,8 @@ struct kmp_place {
 ompd_rc_t kmp_place_thread(struct runtime *runtime, const struct thread *thread,
                            struct kmp_place *place, bool *idle);
 ompd_rc_t kmp_thread_by_gtid(struct runtime *runtime, int32_t gtid, struct record *thread);
-ompd_rc_t kmp_read_thread(struct runtime *runtime, const struct thread *thread, struct record *record);
+ompd_rc_t kmp_read_thread(struct runtime *runtime, const struct thread *thread,
+                          struct record *record);
 bool kmp_may_be_helper(const struct runtime *runtime, const struct record *thread);
 void kmp_detach(struct runtime *runtime);
 ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, struct thread *thread,
@@ -110,7 +111,8 @@ ompd_rc_t kmp_thread_region(struct runtime *runtime, const struct thread *thread
 /* running.c: each is false unless the thread is provably in a task's code, inside a region. */
 bool kmp_is_working(struct runtime *runtime, const struct thread *thread, struct record *record);
 /* `record` is the thread's, from kmp_is_working, or null. */
-bool kmp_read_running_task(struct runtime *runtime, const struct thread *thread, const struct record *record, struct record *task);
+bool kmp_read_running_task(struct runtime *runtime, const struct thread *thread,
+                           const struct record *record, struct record *task);
 
 /* regions.c */
 /* The innermost region of a team, as its member `thread_num` sees it. */
@@ -159,7 +161,8 @@ ompd_rc_t kmp_task_function(struct runtime *runtime, const struct task *task, ui
 ompd_rc_t kmp_icv(struct runtime *runtime, enum icv icv, struct icv_owner owner,
                   struct icv_value *value);
 
-bool kmp_quick_icv(struct runtime *runtime, const struct thread *thread, enum icv icv, struct icv_value *value);
+bool kmp_quick_icv(struct runtime *runtime, const struct thread *thread, enum icv icv,
+                   struct icv_value *value);
 
 /* pending.c */
 ompd_rc_t kmp_visit_pending(struct runtime *runtime, const struct region *region,

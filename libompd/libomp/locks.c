@@ -115,9 +115,13 @@ static bool names_lock(struct runtime *runtime, uint64_t variable, ompd_word_t s
     uint64_t entry, found;
     int32_t index;
     struct process *process = runtime->process;
-const struct module *module;
-/* A critical's name is a static variable, which Clang aligns to 4. */
-if (state != ompt_state_wait_lock) return is_pointer(variable, 4) && target_read_word(&process->target, variable, &entry) == ompd_rc_ok && read_word(runtime, entry, &found) && found == lock && loader_module(&process->target, &process->loader, variable, &module) == ompd_rc_ok;
+    const struct module *module;
+    /* A critical's name is a static variable, which Clang aligns to 4. */
+    if (state != ompt_state_wait_lock)
+        return is_pointer(variable, 4) &&
+               target_read_word(&process->target, variable, &entry) == ompd_rc_ok &&
+               read_word(runtime, entry, &found) && found == lock &&
+               loader_module(&process->target, &process->loader, variable, &module) == ompd_rc_ok;
     return read_int(runtime, variable, &index) && index % 2 == 0 &&
            table_entry(runtime, kmp_of(runtime)->lock_table, (uint32_t)index / 2, &found) &&
            found == lock;
@@ -125,11 +129,13 @@ if (state != ompt_state_wait_lock) return is_pointer(variable, 4) && target_read
 
 /* The runtime keeps the variable's address for its tool interface. But another variable can hold
  * the same small index, so only a single match counts. */
-static uint64_t find_variable(struct runtime *runtime, ompd_word_t state, uint64_t lock, const ompd_addr_t *words, size_t count)
+static uint64_t find_variable(struct runtime *runtime, ompd_word_t state, uint64_t lock,
+                              const ompd_addr_t *words, size_t count)
 {
     uint64_t found = 0;
     for (size_t i = 0; i < count; i++) {
-        if (words[i] == found || range_holds(runtime->module.extent, words[i]) || !names_lock(runtime, words[i], state, lock))
+        if (words[i] == found || range_holds(runtime->module.extent, words[i]) ||
+            !names_lock(runtime, words[i], state, lock))
             continue;
         if (found)
             return 0;
@@ -151,7 +157,8 @@ static bool read_direct_lock(struct runtime *runtime, uint64_t address, struct w
     return wait->owner_pthread;
 }
 
-static void describe_direct_lock(struct runtime *runtime, const struct record *thread, const ompdx_wait_hint_t *hint, struct wait *wait)
+static void describe_direct_lock(struct runtime *runtime, const struct record *thread,
+                                 const ompdx_wait_hint_t *hint, struct wait *wait)
 {
     struct wait found = {0}, candidate;
     for (size_t i = 0; i < (hint->object ? 1 : hint->word_count); i++) {
@@ -163,10 +170,12 @@ static void describe_direct_lock(struct runtime *runtime, const struct record *t
     }
     *wait = found;
     /* One that is its own owner may only just have got the lock. */
-    wait->blocked = found.object && (hint->parked || found.owner_pthread != KMP_WORD(runtime, thread, thread_pthread));
+    wait->blocked = found.object && (hint->parked || found.owner_pthread !=
+                                                         KMP_WORD(runtime, thread, thread_pthread));
 }
 
-void kmp_describe_lock(struct runtime *runtime, const struct record *thread, const ompdx_wait_hint_t *hint, struct wait *wait)
+void kmp_describe_lock(struct runtime *runtime, const struct record *thread,
+                       const ompdx_wait_hint_t *hint, struct wait *wait)
 {
     struct record lock;
     if (!KMP_INT(runtime, thread, thread_spins_on_lock)) {
@@ -185,5 +194,6 @@ void kmp_describe_lock(struct runtime *runtime, const struct record *thread, con
         find_table(runtime);
     wait->object = find_variable(runtime, hint->state, lock.address, hint->kept, hint->kept_count);
     if (!wait->object)
-        wait->object = find_variable(runtime, hint->state, lock.address, hint->words, hint->word_count);
+        wait->object =
+            find_variable(runtime, hint->state, lock.address, hint->words, hint->word_count);
 }

@@ -130,6 +130,7 @@ ompd_rc_t kmp_region_thread(struct runtime *runtime, const struct region *region
 {
     struct record member;
     TRY(kmp_region_member(runtime, region, thread_num, &member));
-    *thread = (struct thread){member.address, KMP_WORD(runtime, &member, thread_pthread), thread_num != 0};
+    *thread = (struct thread){member.address, KMP_WORD(runtime, &member, thread_pthread),
+                              thread_num != 0};
     return ompd_rc_ok;
 }

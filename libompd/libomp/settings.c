@@ -51,7 +51,8 @@ static ompd_rc_t scan_printer(struct runtime *runtime, const char *name, struct 
         TRY(target_read_string(target, setting.name, sizeof text, text));
         int order = strcmp(name, text);
         if (order == 0)
-            return code_scan(target, runtime->process->cpu, &runtime->module, (struct range){setting.print, setting.print}, facts);
+            return code_scan(target, runtime->process->cpu, &runtime->module,
+                             (struct range){setting.print, setting.print}, facts);
         /* KMP_AFFINITY is sorted last. */
         if (order < 0 || strcmp(text, "KMP_AFFINITY") == 0)
             high = middle;

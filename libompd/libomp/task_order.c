@@ -74,7 +74,8 @@ static bool note_word(struct stack_search *search, uint64_t word)
 static ompd_rc_t find_stack_base(struct process *process, uint64_t pthread, uint64_t *base)
 {
     *base = pthread;
-    TRY(process->pthreads.located ? pthreads_refresh(&process->target, &process->pthreads) : ompd_rc_unavailable);
+    TRY(process->pthreads.located ? pthreads_refresh(&process->target, &process->pthreads)
+                                  : ompd_rc_unavailable);
     if (pthread != process->pthreads.main)
         return ompd_rc_ok;
     TRY(loader_symbol(&process->target, &process->loader, "__libc_stack_end", base));
@@ -96,7 +97,8 @@ static bool stack_shows_tasks_innermost(struct runtime *runtime, const struct re
     int32_t regions;
     if (count_own_regions(runtime, region, &regions) != ompd_rc_ok ||
         kmp_region_member(runtime, region, 0, &thread) != ompd_rc_ok ||
-        find_stack_base(runtime->process, KMP_WORD(runtime, &thread, thread_pthread), &base) != ompd_rc_ok ||
+        find_stack_base(runtime->process, KMP_WORD(runtime, &thread, thread_pthread), &base) !=
+            ompd_rc_ok ||
         runtime_symbol(runtime, "__kmp_invoke_microtask", &search.forks[0]) != ompd_rc_ok ||
         runtime_symbol(runtime, "GOMP_parallel", &search.forks[1]) != ompd_rc_ok)
         return false;

@@ -29,9 +29,14 @@ static struct task implicit_task(const struct runtime *runtime, const struct reg
                           [TASK_ORDER] = shares_team(region) ? ORDER_UNRESOLVED : ORDER_PLAIN}};
 }
 
-static struct task explicit_task(const struct runtime *runtime, const struct region *region, const struct record *record) {
-uint64_t address = record->address;
-return (struct task){.address = address, .fixed = {.parent = KMP_WORD(runtime, record, task_parent), .function = KMP_WORD(runtime, record, explicit_task_routine)},
+static struct task explicit_task(const struct runtime *runtime, const struct region *region,
+                                 const struct record *record)
+{
+    uint64_t address = record->address;
+    return (struct task){
+        .address = address,
+        .fixed = {.parent = KMP_WORD(runtime, record, task_parent),
+                  .function = KMP_WORD(runtime, record, explicit_task_routine)},
         .region = *region,
         .kind = ompdx_task_explicit,
         .private_words = {[TASK_RECORD] = address,
@@ -51,8 +56,8 @@ ompd_rc_t kmp_record_task(struct runtime *runtime, const struct region *region, 
     }
     struct record record;
     TRY(KMP_READ(runtime, explicit_task, address, &record));
-uint32_t flags = (uint32_t)record_int(&record, layout->task_flags);
-bool is_explicit = flags & layout->is_explicit;
+    uint32_t flags = (uint32_t)record_int(&record, layout->task_flags);
+    bool is_explicit = flags & layout->is_explicit;
     uint64_t team = record_word(&record, layout->task_team);
     if (region->is_initial && (region->private_words[REGION_FLAGS] & REGION_IN_TEAMS)) {
         /* Two teams, each with an implicit task, lie behind one team of a league. */
@@ -107,20 +112,27 @@ static ompd_rc_t read_parent(const struct runtime *runtime, uint64_t address, ui
                             address + kmp_layout_of(runtime)->task_parent.offset, parent);
 }
 
-static bool find_running_task(struct runtime *runtime, const struct thread *thread, struct task *task)
+static bool find_running_task(struct runtime *runtime, const struct thread *thread,
+                              struct task *task)
 {
-struct record record, team;
-struct region region;
-if (!kmp_read_running_task(runtime, thread, NULL, &record) || KMP_READ(runtime, team, KMP_WORD(runtime, &record, task_team), &team) != ompd_rc_ok || KMP_INT(runtime, &team, team_serialized) || kmp_team_region(runtime, &team, 0, false, &region) != ompd_rc_ok || region.is_initial || kmp_record_task(runtime, &region, record.address, task) != ompd_rc_ok)
-return false;
-task->fixed.has_icvs = true;
-task->fixed.thread_limit = KMP_INT(runtime, &record, task_thread_limit);
-task->fixed.bind = KMP_INT(runtime, &record, task_bind);
-return true;
+    struct record record, team;
+    struct region region;
+    if (!kmp_read_running_task(runtime, thread, NULL, &record) ||
+        KMP_READ(runtime, team, KMP_WORD(runtime, &record, task_team), &team) != ompd_rc_ok ||
+        KMP_INT(runtime, &team, team_serialized) ||
+        kmp_team_region(runtime, &team, 0, false, &region) != ompd_rc_ok || region.is_initial ||
+        kmp_record_task(runtime, &region, record.address, task) != ompd_rc_ok)
+        return false;
+    task->fixed.has_icvs = true;
+    task->fixed.thread_limit = KMP_INT(runtime, &record, task_thread_limit);
+    task->fixed.bind = KMP_INT(runtime, &record, task_bind);
+    return true;
 }
 
-ompd_rc_t kmp_thread_task(struct runtime *runtime, const struct thread *thread, struct task *task) {
-if (find_running_task(runtime, thread, task)) return ompd_rc_ok;
+ompd_rc_t kmp_thread_task(struct runtime *runtime, const struct thread *thread, struct task *task)
+{
+    if (find_running_task(runtime, thread, task))
+        return ompd_rc_ok;
     struct kmp_place place;
     bool idle;
     TRY(kmp_place_thread(runtime, thread, &place, &idle));

@@ -73,7 +73,9 @@ static ompd_rc_t index_slots(struct runtime *runtime)
         /* A new thread is in the array a moment before it has its identity. */
         uint64_t pthread = record_word(&thread, layout->thread_pthread);
         if (pthread && (size_t)record_int(&thread, layout->thread_gtid) == gtid)
-            TRY(map_put(target, &kmp->by_pthread, pthread, thread.address | (record_int(&thread, layout->thread_number) ? WORKER_MARK : 0)));
+            TRY(map_put(target, &kmp->by_pthread, pthread,
+                        thread.address |
+                            (record_int(&thread, layout->thread_number) ? WORKER_MARK : 0)));
         else
             settled = false;
     }
@@ -111,7 +113,7 @@ static ompd_rc_t refresh_index(struct runtime *runtime)
 }
 
 ompd_rc_t kmp_read_thread(struct runtime *runtime, const struct thread *thread,
-                             struct record *record)
+                          struct record *record)
 {
     TRY(KMP_READ(runtime, thread, thread->address, record));
     if (KMP_WORD(runtime, record, thread_pthread) != thread->pthread)
@@ -126,7 +128,8 @@ ompd_rc_t kmp_read_thread(struct runtime *runtime, const struct thread *thread,
 bool kmp_may_be_helper(const struct runtime *runtime, const struct record *thread)
 {
     uint64_t primary = KMP_WORD(runtime, thread, thread_primary);
-    return kmp_of(runtime)->slot_count < 2 || !primary || primary == kmp_of(runtime)->slots[FIRST_HELPER_GTID];
+    return kmp_of(runtime)->slot_count < 2 || !primary ||
+           primary == kmp_of(runtime)->slots[FIRST_HELPER_GTID];
 }
 
 /* The hidden helpers wait in a region of the runtime's own, which takes no arguments. */
@@ -182,14 +185,16 @@ static bool find_indexed(const struct kmp *kmp, uint64_t pthread, struct thread 
     return found;
 }
 
-ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, struct thread *thread, enum activity *activity)
+ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, struct thread *thread,
+                          enum activity *activity)
 {
     const struct process *process = runtime->process;
     const struct kmp *kmp = kmp_of(runtime);
     struct record record;
     bool found = find_indexed(kmp, pthread, thread);
     /* A worker keeps its record for as long as it lives. */
-    bool is_same = thread->is_worker && pthread == process->confirmed_pthread && kmp->indexed_pthreads == process->pthreads.generation;
+    bool is_same = thread->is_worker && pthread == process->confirmed_pthread &&
+                   kmp->indexed_pthreads == process->pthreads.generation;
     if (!found || (!is_same && kmp_read_thread(runtime, thread, &record) != ompd_rc_ok)) {
         ompd_rc_t rc = refresh_index(runtime);
         if (!find_indexed(kmp, pthread, thread))

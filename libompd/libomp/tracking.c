@@ -2,17 +2,19 @@
  * plausible leftovers. */
 #include "libomp/libomp.h"
 
-enum {  LOCK_IS_CRITICAL = 1 };
+enum { LOCK_IS_CRITICAL = 1 };
 
 /* Even with tracking, a thread stays "working" while it waits for tasks. The end of a taskgroup
  * leaves the same mark as a taskwait, and a wait for dependences none. */
-static ompd_rc_t refine_work_state(struct runtime *runtime, const struct record *task, ompd_word_t *state)
+static ompd_rc_t refine_work_state(struct runtime *runtime, const struct record *task,
+                                   ompd_word_t *state)
 {
     if (KMP_INT(runtime, task, task_waiting_gtid) > 0) {
         *state = ompt_state_wait_taskwait;
         return KMP_WORD(runtime, task, task_taskgroup) ? ompd_rc_needs_state_tracking : ompd_rc_ok;
     }
-    bool may_wait = KMP_WORD(runtime, task, task_dependence_table) && KMP_INT(runtime, task, task_incomplete_children);
+    bool may_wait = KMP_WORD(runtime, task, task_dependence_table) &&
+                    KMP_INT(runtime, task, task_incomplete_children);
     return may_wait ? ompd_rc_needs_state_tracking : ompd_rc_ok;
 }
 
@@ -33,12 +35,14 @@ ompd_rc_t kmp_thread_state(struct runtime *runtime, const struct thread *thread,
 {
     struct kmp_place place;
     struct record task;
-bool idle;
-*state = ompt_state_work_parallel;
-*wait_id = 0;
-if (kmp_is_working(runtime, thread, &place.thread) && kmp_read_running_task(runtime, thread, &place.thread, &task)) return refine_work_state(runtime, &task, state);
-ompd_rc_t rc = kmp_place_thread(runtime, thread, &place, &idle);
-*state = ompt_state_idle;
+    bool idle;
+    *state = ompt_state_work_parallel;
+    *wait_id = 0;
+    if (kmp_is_working(runtime, thread, &place.thread) &&
+        kmp_read_running_task(runtime, thread, &place.thread, &task))
+        return refine_work_state(runtime, &task, state);
+    ompd_rc_t rc = kmp_place_thread(runtime, thread, &place, &idle);
+    *state = ompt_state_idle;
     if (idle)
         return ompd_rc_ok;
     TRY(rc);
@@ -46,11 +50,12 @@ ompd_rc_t rc = kmp_place_thread(runtime, thread, &place, &idle);
     *state = KMP_INT(runtime, &place.thread, thread_state);
     if (*state == ompt_state_work_serial || *state == ompt_state_work_parallel) {
         *state = place.region.is_initial ? ompt_state_work_serial : ompt_state_work_parallel;
-TRY(KMP_READ(runtime, task, KMP_WORD(runtime, &place.thread, thread_task), &task));
-return refine_work_state(runtime, &task, state);
+        TRY(KMP_READ(runtime, task, KMP_WORD(runtime, &place.thread, thread_task), &task));
+        return refine_work_state(runtime, &task, state);
     }
     /* A worker that has been given a region is still idle by its own account. */
-    if (*state == ompt_state_idle || *state == ompt_state_undefined) *state = ompt_state_overhead;
+    if (*state == ompt_state_idle || *state == ompt_state_undefined)
+        *state = ompt_state_overhead;
     *wait_id = KMP_WORD(runtime, &place.thread, thread_wait_id);
     return *state == ompt_state_wait_lock ? refine_lock_state(runtime, *wait_id, state)
                                           : ompd_rc_ok;

@@ -6,8 +6,6 @@
 
 enum { MAX_WRAPPERS = 2 };
 
-
-
 static const struct instruction *pointer_call(ompdr_t *report, const struct frame *frame)
 {
     const struct instruction *call =
@@ -56,8 +54,7 @@ static bool calls_regions(const struct thread *thread, size_t index, size_t oute
     return index == outermost_in_runtime && was_started_by(thread, place->runtime, &as_initial);
 }
 
-struct scope *new_scope(ompdr_t *report, struct thread *thread, enum scope_kind kind,
-                               size_t end)
+struct scope *new_scope(ompdr_t *report, struct thread *thread, enum scope_kind kind, size_t end)
 {
     struct scope *scope = NEW(ARENA(report), struct scope, 1);
     *scope = (struct scope){.kind = kind, .thread = thread, .runtime = NOT_RUNTIME, .end = end};
@@ -116,7 +113,9 @@ static void add_frameless_task(struct search *search)
         return;
     size_t index = (size_t)search->doubts.items[0];
     const struct frame *first = &thread->stack->frames[last->end - 1];
-    bool has_scope = last->kind == SCOPE_TASK && (in_runtime(first) ? first[1].pc != thread->stack->frames[index].pc : first->place->function == task->entry.address);
+    bool has_scope = last->kind == SCOPE_TASK &&
+                     (in_runtime(first) ? first[1].pc != thread->stack->frames[index].pc
+                                        : first->place->function == task->entry.address);
     if (!has_scope && flow_tail_call(search->report, task->entry.address))
         add_boundary(search, SCOPE_TASK, index)->entry = task->entry.address;
 }
@@ -143,15 +142,19 @@ scope_list find_boundaries(ompdr_t *report, struct thread *thread)
                 add_boundary(&search, kind, index);
             continue;
         }
-        bool is_caller = call && calls_regions(thread, index, outermost), is_region = is_caller || wrappers > 0;
+        bool is_caller = call && calls_regions(thread, index, outermost),
+             is_region = is_caller || wrappers > 0;
         uint64_t target = call ? call_target(report, thread, index, call) : 0;
         bool enters_program = target && place_at(report, target)->runtime == NOT_RUNTIME;
         /* Tail calls can lead from a wrapper into the program, and from there back. */
-        bool stays = in_runtime(callee) && !enters_program && (callee->place->runtime == IN_AGENT || callee->place->function == target || (!is_caller && !is_entry_point(callee->place)));
+        bool stays = in_runtime(callee) && !enters_program &&
+                     (callee->place->runtime == IN_AGENT || callee->place->function == target ||
+                      (!is_caller && !is_entry_point(callee->place)));
         wrappers = !call || !stays ? 0 : is_caller ? MAX_WRAPPERS : wrappers - (wrappers > 0);
         if (call && stays && !target && !is_region && callee->place->runtime != IN_AGENT)
             PUSH(ARENA(report), search.doubts, (int)index);
-        if (!call || stays || (!is_region && (enters_program ? place_at(report, target) : callee->place)->in_system))
+        if (!call || stays ||
+            (!is_region && (enters_program ? place_at(report, target) : callee->place)->in_system))
             continue;
         /* What the runtime itself calls through a pointer runs no tasks. */
         for (size_t i = 0; !is_region && i < search.doubts.count; i++)

@@ -143,7 +143,8 @@ struct flow_state {
 const struct flow_state *flow_at(ompdr_t *report, uint64_t address);
 /* The one jump by which a function ends in a known routine, or null. */
 const struct instruction *flow_tail_call(ompdr_t *report, uint64_t function);
-/* Whether a function has a call, besides the one that returns there, that may run the program's code. */
+/* Whether a function has a call, besides the one that returns there, that may run the program's
+ * code. */
 bool flow_calls_elsewhere(ompdr_t *report, uint64_t function, uint64_t return_address);
 /* The routine's naming argument: 0 if it has none, UNKNOWN_OBJECT if it is no constant. */
 uint64_t flow_argument(const ompdr_t *report, const struct flow_state *state,

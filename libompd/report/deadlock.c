@@ -49,8 +49,8 @@ static bool may_hold_a_lock(const struct thread *thread)
     if (thread->state == STATE_IDLE)
         return false;
     /* A thread that is on its way into or out of a region has no seat. */
-    return (seat ? seat->region->level > 0 : thread->view != NULL) || thread->may_hold_unseen || is_lock_wait(thread->wait.kind) || thread->state == STATE_RUNTIME ||
-           thread->holds.count;
+    return (seat ? seat->region->level > 0 : thread->view != NULL) || thread->may_hold_unseen ||
+           is_lock_wait(thread->wait.kind) || thread->state == STATE_RUNTIME || thread->holds.count;
 }
 
 static void add_wait(struct waits *waits, const struct thread *thread)

@@ -215,20 +215,24 @@ const struct flow_state *flow_at(ompdr_t *report, uint64_t address)
 static bool is_programs_function(ompdr_t *report, uint64_t address)
 {
     const struct place *place = address ? place_at(report, address) : NULL;
-    return place && place->function == address && place->runtime == NOT_RUNTIME && !place->in_system;
+    return place && place->function == address && place->runtime == NOT_RUNTIME &&
+           !place->in_system;
 }
 
 /* False if there are several. */
-static bool find_tail_call(ompdr_t *report, uint64_t start, int depth, const struct instruction **found)
+static bool find_tail_call(ompdr_t *report, uint64_t start, int depth,
+                           const struct instruction **found)
 {
     const struct function *function = function_at(report, start);
     for (size_t i = 0; i < function->steps.count; i++) {
         const struct instruction *instruction = &function->steps.items[i].instruction;
-        if (!jumps(instruction) || instruction->operand.base != NO_REGISTER || (is_direct(instruction->operand) && step_at(function, instruction->operand.offset)))
+        if (!jumps(instruction) || instruction->operand.base != NO_REGISTER ||
+            (is_direct(instruction->operand) && step_at(function, instruction->operand.offset)))
             continue;
         struct callee callee = callee_of(report, instruction);
         if (callee.routine->kind == CALL_OTHER) {
-            if (depth < MAX_TAIL_CALLS && is_programs_function(report, callee.address) && !find_tail_call(report, callee.address, depth + 1, found))
+            if (depth < MAX_TAIL_CALLS && is_programs_function(report, callee.address) &&
+                !find_tail_call(report, callee.address, depth + 1, found))
                 return false;
         } else if (callee.routine->role != ROLE_CLOSES && *found != instruction) {
             if (*found)
@@ -242,7 +246,8 @@ static bool find_tail_call(ompdr_t *report, uint64_t start, int depth, const str
 const struct instruction *flow_tail_call(ompdr_t *report, uint64_t start)
 {
     const struct instruction *found = NULL;
-    return is_programs_function(report, start) && find_tail_call(report, start, 0, &found) ? found : NULL;
+    return is_programs_function(report, start) && find_tail_call(report, start, 0, &found) ? found
+                                                                                           : NULL;
 }
 
 bool flow_calls_elsewhere(ompdr_t *report, uint64_t start, uint64_t return_address)

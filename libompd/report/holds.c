@@ -84,15 +84,18 @@ static void note_owner(ompdr_t *report, struct table *owners, struct thread *thr
     }
 }
 
-/* A thread outside all teams can hold a lock that a helper function has taken for it. That is assumed of one
- * that is running in the same modules as the waiters, and not of an MPI library's own threads. */
-static bool may_hold_unseen(ompdr_t *report, const struct thread *thread, const struct table *lock_users)
+/* A thread outside all teams can hold a lock that a helper function has taken for it. That is
+ * assumed of one that is running in the same modules as the waiters, and not of an MPI library's
+ * own threads. */
+static bool may_hold_unseen(ompdr_t *report, const struct thread *thread,
+                            const struct table *lock_users)
 {
     const struct stack *stack = thread->stack;
     if (stack->count && is_in_system_call(report, stack->frames[0].pc))
         return false;
     for (const struct frame *frame = stack->frames; frame < stack->frames + stack->count; frame++)
-        if (!frame->place->in_system && table_get(lock_users, frame->place->module_base) && flow_calls_elsewhere(report, frame->place->function, frame->pc))
+        if (!frame->place->in_system && table_get(lock_users, frame->place->module_base) &&
+            flow_calls_elsewhere(report, frame->place->function, frame->pc))
             return true;
     return stack->count == 0;
 }
@@ -105,13 +108,15 @@ void find_owners(ompdr_t *report)
     if (!is_needed)
         return;
     struct table owners = {0}, lock_users = {0};
-EACH (thread, report->now.threads)
-for (size_t i = 0; is_lock_wait(thread->wait.kind) && i < thread->stack->count; i++)
-*table_at(ARENA(report), &lock_users, thread->stack->frames[i].place->module_base) = thread;
+    EACH (thread, report->now.threads)
+        for (size_t i = 0; is_lock_wait(thread->wait.kind) && i < thread->stack->count; i++)
+            *table_at(ARENA(report), &lock_users, thread->stack->frames[i].place->module_base) =
+                thread;
     EACH (thread, report->now.threads) {
         read_holds(report, thread);
         const struct seat *seat = thread_seat(thread);
-thread->may_hold_unseen = (!thread->view || (seat && seat->region->level == 0)) && may_hold_unseen(report, thread, &lock_users);
+        thread->may_hold_unseen = (!thread->view || (seat && seat->region->level == 0)) &&
+                                  may_hold_unseen(report, thread, &lock_users);
         EACH (hold, thread->holds)
             note_owner(report, &owners, thread, hold);
     }

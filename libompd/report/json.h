@@ -17,12 +17,12 @@ static inline json_object *json_text(const char *text)
     return text ? json_object_new_string(text) : NULL;
 }
 
-/* Writes one line, and releases the object. */
+/* Releases the object too. */
 static inline void json_write(FILE *file, json_object *object)
 {
-    fprintf(file, "%s\n",
-            json_object_to_json_string_ext(object, JSON_C_TO_STRING_PLAIN |
-                                                       JSON_C_TO_STRING_NOSLASHESCAPE));
+    fputs(json_object_to_json_string_ext(object,
+                                         JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE),
+          file);
     json_object_put(object);
 }
 

@@ -13,9 +13,10 @@ static const char *own_library(char path[PATH_MAX])
     static const char name[] = "libompd.so";
     Dl_info self;
     char real[PATH_MAX];
-if (!dladdr(name, &self) || !realpath(self.dli_fname, real)) return name;
-snprintf(path, PATH_MAX, "%.*s%s", (int)(strrchr(real, '/') + 1 - real), real, name);
-return path;
+    if (!dladdr(name, &self) || !realpath(self.dli_fname, real))
+        return name;
+    snprintf(path, PATH_MAX, "%.*s%s", (int)(strrchr(real, '/') + 1 - real), real, name);
+    return path;
 }
 
 char *library_load(struct library *library, const char *path)

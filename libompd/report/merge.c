@@ -99,17 +99,20 @@ static size_t parse(ompdr_merge_t *merge, const char *input_name, const char *by
     const char *newline = memchr(bytes, '\n', size);
     size = newline ? (size_t)(newline + 1 - bytes) : size;
     /* A report that was cut short would take in the one on the next line. */
-static const char opening[] = "{\"schema\"";
-const char *next = merge->inside_report && !merge->inside_list && merge->at_line_start ? memmem(bytes, size < MAX_PREFIX ? size : MAX_PREFIX, opening, strlen(opening)) : NULL;
-merge->at_line_start = newline;
-if (next) {
-complain(merge, input_name, "a report in it is cut short");
-json_tokener_reset(merge->tokener);
-merge->inside_report = false;
-return (size_t)(next - bytes);
-}
-merge->inside_list = merge->inside_report ? merge->inside_list : *bytes == '[';
-json_object *value = json_tokener_parse_ex(merge->tokener, bytes, (int)size);
+    static const char opening[] = "{\"schema\"";
+    const char *next =
+        merge->inside_report && !merge->inside_list && merge->at_line_start
+            ? memmem(bytes, size < MAX_PREFIX ? size : MAX_PREFIX, opening, strlen(opening))
+            : NULL;
+    merge->at_line_start = newline;
+    if (next) {
+        complain(merge, input_name, "a report in it is cut short");
+        json_tokener_reset(merge->tokener);
+        merge->inside_report = false;
+        return (size_t)(next - bytes);
+    }
+    merge->inside_list = merge->inside_report ? merge->inside_list : *bytes == '[';
+    json_object *value = json_tokener_parse_ex(merge->tokener, bytes, (int)size);
     enum json_tokener_error error = json_tokener_get_error(merge->tokener);
     merge->inside_report = error == json_tokener_continue;
     if (merge->inside_report)

@@ -133,11 +133,14 @@ struct whereabouts thread_whereabouts(ompdr_t *report, const struct thread *thre
     if (!frame && !jumped)
         return (struct whereabouts){0};
     if (!jumped && frame->place->in_system && scope->task && scope->kind != SCOPE_BASE) {
-static const ompdr_location_t nowhere;
-const char *origin = task_origin(report, scope->task);
-return (struct whereabouts){origin ? origin : "", &nowhere, function_text(report, scope->thread->stack->frames[scope->end - 1].place), true};
-}
-const struct place *place = locate_place(report, jumped ? callout->call->address : frame->place->address);
+        static const ompdr_location_t nowhere;
+        const char *origin = task_origin(report, scope->task);
+        return (struct whereabouts){
+            origin ? origin : "", &nowhere,
+            function_text(report, scope->thread->stack->frames[scope->end - 1].place), true};
+    }
+    const struct place *place =
+        locate_place(report, jumped ? callout->call->address : frame->place->address);
     struct whereabouts found = {source_function(report, place), place->locations, NULL,
                                 jumped || !frame->interrupted};
     if (is_outlined(found.function)) {

@@ -50,8 +50,10 @@ static void find_callout(ompdr_t *report, struct scope *scope)
     if (caller == scope->end || caller == scope->first + 4)
         return;
     const struct routine *routine = routine_named(frames[caller].place->symbol);
-    const struct instruction *jump = caller + 1 == scope->end ? flow_tail_call(report, scope->entry) : NULL;
-    scope->callout = (struct callout){routine, jump && callee_of(report, jump).routine == routine ? jump : NULL, caller + 1};
+    const struct instruction *jump =
+        caller + 1 == scope->end ? flow_tail_call(report, scope->entry) : NULL;
+    scope->callout = (struct callout){
+        routine, jump && callee_of(report, jump).routine == routine ? jump : NULL, caller + 1};
 }
 
 uint64_t callout_argument(ompdr_t *report, const struct callout *callout)
@@ -77,7 +79,8 @@ static void hide_start_up(const struct scope *base)
     struct frame *frames = base->thread->stack->frames;
     size_t first = base->end;
     /* In a static link, the unwind table cuts the outermost function in two, and hides its name. */
-    if (first > base->first + 1 && !frames[first - 1].place->symbol && is_start_up(frames[first - 2].place))
+    if (first > base->first + 1 && !frames[first - 1].place->symbol &&
+        is_start_up(frames[first - 2].place))
         first--;
     while (first > base->first && base->end - first < MAX_START_UP &&
            is_start_up(frames[first - 1].place))
@@ -125,13 +128,16 @@ static void interpret(ompdr_t *report, struct scope *scope, const struct scope *
         scope->entry = outlined_function(scope->thread->stack->frames[scope->end - 1].place);
 }
 
-/* Tail calls may have erased every sign of a fork, but memory shows one more team than the stack. */
-static bool has_unseen_team(const struct thread *thread, int runtime, scope_list scopes, scope_list inner)
+/* Tail calls may have erased every sign of a fork, but memory shows one more team than the stack.
+ */
+static bool has_unseen_team(const struct thread *thread, int runtime, scope_list scopes,
+                            scope_list inner)
 {
     size_t regions = 0;
 
-if (scopes.count > MAX_SCOPES_SEARCHED || inner.count > MAX_SCOPES_SEARCHED) return false;
-EACH (scope, scopes)
+    if (scopes.count > MAX_SCOPES_SEARCHED || inner.count > MAX_SCOPES_SEARCHED)
+        return false;
+    EACH (scope, scopes)
         regions += scope->kind == SCOPE_REGION && scope->runtime == runtime;
     for (size_t i = 0; i < inner.count; i++)
         if (inner.items[i]->kind != SCOPE_TASK)
@@ -139,13 +145,15 @@ EACH (scope, scopes)
     EACH (view, thread->views)
         if (view->runtime == runtime && view->seats.count) {
             bool has_initial = view->seats.items[view->seats.count - 1]->region->level == 0;
-            return seat_number(view->seats.items[0]) == 0 && view->seats.count - has_initial == regions + 1;
+            return seat_number(view->seats.items[0]) == 0 &&
+                   view->seats.count - has_initial == regions + 1;
         }
     return false;
 }
 
 /* Between the end of its code and the end of the region, a thread can still run tasks. */
-static struct scope *absent_region(ompdr_t *report, const struct scope *outer, scope_list scopes, scope_list inner)
+static struct scope *absent_region(ompdr_t *report, const struct scope *outer, scope_list scopes,
+                                   scope_list inner)
 {
     bool as_initial;
     if (!outer->callout.routine || (inner.count && inner.items[0]->kind != SCOPE_TASK))
@@ -155,8 +163,10 @@ static struct scope *absent_region(ompdr_t *report, const struct scope *outer, s
         runtime = outer->thread->stack->frames[i - 1].place->runtime;
     bool is_worker = outer->kind == SCOPE_BASE && is_runtime_thread(outer) &&
                      was_started_by(outer->thread, runtime, &as_initial);
-    bool has_forked = callout_kind(outer) == CALL_FORK || (callout_kind(outer) == CALL_OTHER && has_unseen_team(outer->thread, runtime, scopes, inner));
-if (!has_forked && !is_worker)
+    bool has_forked = callout_kind(outer) == CALL_FORK ||
+                      (callout_kind(outer) == CALL_OTHER &&
+                       has_unseen_team(outer->thread, runtime, scopes, inner));
+    if (!has_forked && !is_worker)
         return NULL;
     struct scope *scope = new_scope(report, outer->thread, SCOPE_REGION, outer->first);
     scope->first = outer->first;
@@ -223,7 +233,7 @@ void find_scopes(ompdr_t *report, struct thread *thread)
         if (outer && scope)
             interpret(report, scope, outer);
         scope_list inner = {boundaries.items + i, boundaries.count - i};
-struct scope *absent = outer ? absent_region(report, outer, scopes, inner) : NULL;
+        struct scope *absent = outer ? absent_region(report, outer, scopes, inner) : NULL;
         if (absent)
             PUSH(ARENA(report), scopes, absent);
         if (!scope)

@@ -235,19 +235,23 @@ void view_json(const struct output *output)
     const struct snapshot *now = &output->report->now;
     struct writer writer = {output->report, {0}, json_object_new_array()};
     diagnose(output->report);
-    json_object *root = json_object_new_object(), *list;
-    put(root, "schema", json_object_new_int(SCHEMA_VERSION));
-    put(root, "process", process_object(now));
-#define PUT_LIST(key, convert)                       \
-    put(root, #key, list = json_object_new_array()); \
-    EACH (item, now->key)                            \
-        json_object_array_add(list, convert(&writer, item));
-    PUT_LIST(runtimes, runtime_object)
-    PUT_LIST(findings, finding_object)
-    PUT_LIST(threads, thread_object)
-    PUT_LIST(regions, region_object)
-    PUT_LIST(tasks, task_object)
-    PUT_LIST(problems, problem_object)
-    json_write(output->file, root);
+    /* An item at a time, since the objects for a whole report take ten times the room of its text.
+     */
+    SAY(output, "{\"schema\":%d,\"process\":", SCHEMA_VERSION);
+    json_write(output->file, process_object(now));
+#define WRITE_LIST(key, convert)                          \
+    SAY(output, ",\"" #key "\":[");                       \
+    EACH (item, now->key) {                               \
+        fputs(item_at ? "," : "", output->file);          \
+        json_write(output->file, convert(&writer, item)); \
+    }                                                     \
+    SAY(output, "]")
+    WRITE_LIST(runtimes, runtime_object);
+    WRITE_LIST(findings, finding_object);
+    WRITE_LIST(threads, thread_object);
+    WRITE_LIST(regions, region_object);
+    WRITE_LIST(tasks, task_object);
+    WRITE_LIST(problems, problem_object);
+    SAY(output, "}\n");
     json_object_put(writer.owner);
 }

@@ -92,6 +92,7 @@ static void write_groups(const ompdr_merge_t *merge, FILE *file)
     put(root, "groups", groups);
     put(root, "problems", texts(merge->problems));
     json_write(file, root);
+    fputc('\n', file);
 }
 
 char *ompdr_merge_render(ompdr_merge_t *merge, bool json)

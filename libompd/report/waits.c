@@ -76,10 +76,13 @@ static void ask_runtime(ompdr_t *report, struct thread *thread, const struct cal
     ompd_addr_t words[REGISTER_COUNT + MAX_HINT_WORDS];
     ompdx_wait_info_t info;
     ompd_addr_t kept[REGISTER_COUNT];
-hint.kept = kept;
-for (int number = 0; is_lock_wait(thread->wait.kind) && !hint.object && number < REGISTER_COUNT; number++)
-hint.kept_count += processor_of(report)->preserved >> number & 1 && frame_register(report, thread, callout->caller - 1, number, &kept[hint.kept_count]);
-hint.words = words;
+    hint.kept = kept;
+    for (int number = 0; is_lock_wait(thread->wait.kind) && !hint.object && number < REGISTER_COUNT;
+         number++)
+        hint.kept_count +=
+            processor_of(report)->preserved >> number & 1 &&
+            frame_register(report, thread, callout->caller - 1, number, &kept[hint.kept_count]);
+    hint.words = words;
     hint.word_count = hint.register_count = read_registers(report, thread, words);
     uint64_t low = stack->frames[0].sp,
              high =
@@ -150,9 +153,16 @@ static enum state infer_state(ompdr_t *report, struct thread *thread)
                   is_in_passive_loop(report, stack->frames[0].pc);
     thread->wait.kind = form->kind;
     uint64_t object = is_lock_wait(form->kind) ? callout_argument(report, callout) : 0;
-if (form->hint) ask_runtime(report, thread, callout, (ompdx_wait_hint_t){.state = form->hint, .nest_lock = form->kind == WAIT_NEST_LOCK, .object = object, .parked = parked, .peers = seat->region->arrivals});
-bool is_unnamed = callout->call && routine->argument < 0;
-if (object || is_unnamed) thread->wait.object = object;
+    if (form->hint)
+        ask_runtime(report, thread, callout,
+                    (ompdx_wait_hint_t){.state = form->hint,
+                                        .nest_lock = form->kind == WAIT_NEST_LOCK,
+                                        .object = object,
+                                        .parked = parked,
+                                        .peers = seat->region->arrivals});
+    bool is_unnamed = callout->call && routine->argument < 0;
+    if (object || is_unnamed)
+        thread->wait.object = object;
     if ((at_end ? !parked : routine->role == ROLE_SOMETIMES || routine->kind == CALL_TASK) &&
         !thread->wait.blocked) {
         thread->wait.kind = routine->kind == CALL_TASK && !at_end ? WAIT_DEPENDENCE : WAIT_NONE;
@@ -170,8 +180,10 @@ static void read_state(ompdr_t *report, struct thread *thread)
     else
         thread->ompt_state = ompt_state_undefined;
     /* libomp does not record every wait, such as that of an iteration with no ordered section. */
-if (thread->state == STATE_WORKING && thread->wait.blocked && inferred != STATE_RUNTIME && thread->wait.kind != WAIT_MUTEX) thread->state = STATE_UNKNOWN;
-thread->state_certainty = thread->state ? EXACT : inferred ? INFERRED : UNKNOWN;
+    if (thread->state == STATE_WORKING && thread->wait.blocked && inferred != STATE_RUNTIME &&
+        thread->wait.kind != WAIT_MUTEX)
+        thread->state = STATE_UNKNOWN;
+    thread->state_certainty = thread->state ? EXACT : inferred ? INFERRED : UNKNOWN;
     thread->state = thread->state ? thread->state : inferred;
     /* The agent names a lock by the program's variable, and a critical that has none by its own. */
     const struct snapshot *now = &report->now;

@@ -17,8 +17,8 @@ struct code_facts {
     /* These cover the instructions before the first return. */
     bool returns;
     uint64_t last_global;
- uint64_t first_callee; /* called directly, or 0 */
-    uint64_t last_field; /* the offset in the last load through an unknown pointer */
+    uint64_t first_callee; /* called directly, or 0 */
+    uint64_t last_field;   /* the offset in the last load through an unknown pointer */
 
     /* The first thread-local access, from the thread pointer; 0 if there is none. */
     uint64_t tls_offset;

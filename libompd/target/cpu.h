@@ -17,8 +17,8 @@ enum operation {
     OP_THREAD_POINTER, /* destination = the thread pointer */
     OP_LOAD,           /* destination = memory */
     OP_STORE,          /* memory = source, then source2 */
-    OP_CALL, /* to `offset`, if it is direct */
-    OP_JUMP, /* unconditional */
+    OP_CALL,           /* to `offset`, if it is direct */
+    OP_JUMP,           /* unconditional */
     OP_RETURN,
 };
 
@@ -42,8 +42,9 @@ struct cpu {
     uint32_t callee_saved; /* a bit for each register */
     /* Whether the thread pointer is past the thread's control block, rather than at its start. */
     bool thread_pointer_follows;
-/* From the frame pointer of libomp's assembly routine that calls regions, to its frame record. */
-uint64_t invoker_record;
+    /* From the frame pointer of libomp's assembly routine that calls regions, to its frame record.
+     */
+    uint64_t invoker_record;
 };
 
 extern const struct cpu cpu_x86_64, cpu_aarch64;

@@ -107,5 +107,5 @@ const struct cpu cpu_aarch64 = {
     .arguments = {0, 1, 2, 3, 4, 5},
     .callee_saved = 0x1fffU << X19,
     .thread_pointer_follows = true,
-.invoker_record = 16,
+    .invoker_record = 16,
 };

@@ -10,7 +10,7 @@ struct process {
     struct loader loader;
     struct pthreads pthreads;
     uint64_t confirmed_pthread; /* during one call: it still has the LWP that `pthreads` gives it */
-const struct cpu *cpu; /* null until a runtime has been found */
+    const struct cpu *cpu;      /* null until a runtime has been found */
 };
 
 #endif

@@ -48,11 +48,14 @@ def faster(what, ours, other, goal):
     row(what, ms(ours), ms(other), f"{other / ours:.1f}x", f"{goal}x", other / ours >= goal)
 
 
-def scales(what, small, large):
+def scales(what, small, large, is_ours=True):
     """Each is seconds, and perhaps kilobytes."""
     ratios = [big / little for little, big in zip(small, large)]
-    sizes = [ms(each[0]) + "".join(f", {kb // 1024} MB" for kb in each[1:]) for each in (large, small)]
-    row(what, *sizes, ", ".join(f"{ratio:.1f}x" for ratio in ratios), "at most 12x", max(ratios) <= 12)
+    sizes = [
+        ms(each[0]) + "".join(f", {kb // 1024} MB" for kb in each[1:]) for each in (large, small)
+    ]
+    goal = ("at most 12x", max(ratios) <= 12) if is_ours else ()
+    row(what, *sizes, ", ".join(f"{ratio:.1f}x" for ratio in ratios), *goal)
 
 
 def median_of(measure, rounds=ROUNDS):
@@ -60,7 +63,9 @@ def median_of(measure, rounds=ROUNDS):
 
 
 def walk(program, table, **variables):
-    return json.loads(output_of(BUILD / "tests" / "walk", str(program.pid), input=table, env=variables))
+    return json.loads(
+        output_of(BUILD / "tests" / "walk", str(program.pid), input=table, env=variables)
+    )
 
 
 def library():
@@ -71,12 +76,23 @@ def library():
     ):
         with running(SHARED, source, *arguments, variables=variables) as program:
             table = symbols.for_any_library(program.stop(), SHARED.runtime_file())
-            runs = [(walk(program, table), walk(program, table, LD_LIBRARY_PATH=LLVM)) for _ in range(ROUNDS)]
-        ours, theirs = ({key: statistics.median(run[key] for run in side) for key in side[0]} for side in zip(*runs))
+            runs = [
+                (walk(program, table), walk(program, table, LD_LIBRARY_PATH=LLVM))
+                for _ in range(ROUNDS)
+            ]
+        ours, theirs = (
+            {key: statistics.median(run[key] for run in side) for key in side[0]}
+            for side in zip(*runs)
+        )
         assert ours["tasks"] == theirs["tasks"] and ours["regions"] == theirs["regions"], runs[0]
         faster(f"Library, {what}: open and walk, against LLVM's", ours["first"], theirs["first"], 3)
         faster(f"Library, {what}: walk again", ours["again"], theirs["again"], 3)
-        row(f"Library, {what}: reads in a walk", ours["reads"], theirs["reads"], f"{theirs['reads'] / ours['reads']:.1f}x")
+        row(
+            f"Library, {what}: reads in a walk",
+            ours["reads"],
+            theirs["reads"],
+            f"{theirs['reads'] / ours['reads']:.1f}x",
+        )
 
 
 def discovery():
@@ -86,7 +102,14 @@ def discovery():
 
     for build in BOTH:
         large, small = (reads(build, "awkward.c", "large_heap", size) for size in (10, 0))
-        row(f"Reads to find {build.kind}: 10 GB heap, against none", large, small, "", "equal", large == small)
+        row(
+            f"Reads to find {build.kind}: 10 GB heap, against none",
+            large,
+            small,
+            "",
+            "equal",
+            large == small,
+        )
     modules = [builds.shared_library("module.c", compiler) for compiler in ("gcc", "clang")]
     python = [sys.executable, builds.PROGRAMS / "load_modules.py"]
     counts = (reads(GCC, None, command=python + modules[:count]) for count in (2, 1))
@@ -97,7 +120,13 @@ def in_gdb(target, commands, plugin=PLUGIN):
     """The seconds that the commands take inside one GDB, which has attached or opened a core."""
     environment = {"PATH": "/usr/bin:/bin", "LD_LIBRARY_PATH": str(LLVM)}
     timed = ["python import time; began = time.perf_counter()", *commands]
-    outputs = tools.gdb(*timed, "python print(time.perf_counter() - began)", arguments=target, environment=environment, plugin=plugin)
+    outputs = tools.gdb(
+        *timed,
+        "python print(time.perf_counter() - began)",
+        arguments=target,
+        environment=environment,
+        plugin=plugin,
+    )
     assert "ompd parallel" not in commands or "Nesting Level" in "".join(outputs), outputs
     return [float(outputs[-1])]
 
@@ -105,12 +134,24 @@ def in_gdb(target, commands, plugin=PLUGIN):
 def gdb():
     for size in (8, 256):
         with running(SHARED, "regions.c", "flat", size) as program:
-            ours, theirs = (median_of(lambda: in_gdb(["-p", program.pid], FIRST_USE, plugin))[0] for plugin in (PLUGIN, LLVM_PLUGIN))
-        faster(f"GDB, {size} threads: init, parallel and icvs, against LLVM's plugin", ours, theirs, 10)
+            ours, theirs = (
+                median_of(lambda: in_gdb(["-p", program.pid], FIRST_USE, plugin))[0]
+                for plugin in (PLUGIN, LLVM_PLUGIN)
+            )
+        faster(
+            f"GDB, {size} threads: init, parallel and icvs, against LLVM's plugin", ours, theirs, 10
+        )
     commands = ["break healthy.c:work", "run", "delete", "stepi 300", "continue"]
     target = ["--args", GCC.compile("healthy.c"), "forks", "20"]
-    loaded, bare = (median_of(lambda: in_gdb(target, commands, plugin))[0] for plugin in (PLUGIN, None))
-    row("GDB: a run and 300 steps with the plugin loaded, against without", ms(loaded), ms(bare), f"{loaded / bare:.2f}x")
+    loaded, bare = (
+        median_of(lambda: in_gdb(target, commands, plugin))[0] for plugin in (PLUGIN, None)
+    )
+    row(
+        "GDB: a run and 300 steps with the plugin loaded, against without",
+        ms(loaded),
+        ms(bare),
+        f"{loaded / bare:.2f}x",
+    )
     loading = median_of(lambda: in_gdb([], [f"source {PLUGIN}"], None))[0]
     row("GDB: loading the plugin", ms(loading))
 
@@ -119,12 +160,21 @@ def round_trips():
     for build in BOTH:
         for size in (8, 256):
             target = f"target remote | gdbserver - {build.compile('regions.c')} flat {size}"
-            setup = ["set sysroot", target,  "continue", "thread 1", "set debug remote 1"]
+            setup = ["set sysroot", target, "continue", "thread 1", "set debug remote 1"]
             environment = {**build.environment(), **QUIET, "BREAK_WHEN_SETTLED": "1"}
-            outputs = tools.gdb(*setup, "ompd parallel", "ompd tree", arguments=[build.compile("regions.c")], environment=environment)
+            outputs = tools.gdb(
+                *setup,
+                "ompd parallel",
+                "ompd tree",
+                arguments=[build.compile("regions.c")],
+                environment=environment,
+            )
             assert f"team of {size}" in outputs[-1]
             counts = [str(output.count("Sending packet")) for output in outputs[-2:]]
-            row(f"gdbserver round trips, {build.kind}, {size} threads: parallel, then tree", ", ".join(counts))
+            row(
+                f"gdbserver round trips, {build.kind}, {size} threads: parallel, then tree",
+                ", ".join(counts),
+            )
 
 
 def inspector():
@@ -135,7 +185,11 @@ def inspector():
         environment = {"PATH": "/usr/bin:/bin", "LD_LIBRARY_PATH": str(LLVM)}
         ours, with_gdb, with_stack = (
             median_of(lambda: tools.measure(command, env=environment))[0]
-            for command in ([INSPECT, core], debugger, ["eu-stack", "--core", core, "-e", executable])
+            for command in (
+                [INSPECT, core],
+                debugger,
+                ["eu-stack", "--core", core, "-e", executable],
+            )
         )
     faster("Inspector, 256-thread core, against GDB with LLVM's plugin", ours, with_gdb, 10)
     faster("Inspector, 256-thread core, against eu-stack", ours, with_stack, 5)
@@ -143,7 +197,13 @@ def inspector():
     for size in (10, 0):
         with running(GCC, "awkward.c", "large_heap", size) as program:
             peaks.append(tools.measure([INSPECT, program.core()])[1])
-    row("Inspector's memory: 10 GB sparse core, against a small one", *(f"{kb / 1024:.1f} MB" for kb in peaks), "", "no growth", peaks[0] < 1.1 * peaks[1])
+    row(
+        "Inspector's memory: 10 GB sparse core, against a small one",
+        *(f"{kb / 1024:.1f} MB" for kb in peaks),
+        "",
+        "no growth",
+        peaks[0] < 1.1 * peaks[1],
+    )
 
 
 def pause():
@@ -153,23 +213,43 @@ def pause():
             before = len(program.records("seconds"))
             output_of(*map(str, command), "-p", str(program.pid))
             time.sleep(0.1)
-            return [max(each["seconds"] for each in wait_until(lambda: program.records("seconds")[before:], "a pause"))]
+            return [
+                max(
+                    each["seconds"]
+                    for each in wait_until(lambda: program.records("seconds")[before:], "a pause")
+                )
+            ]
 
         commands = [INSPECT], ["gdb", "-q", "-nx", "-batch", "-ex", "thread apply all bt"]
         ours, theirs = (median_of(lambda: longest(command))[0] for command in commands)
-    faster("Pause of a live process, 256 threads, against GDB's attach and backtraces", ours, theirs, 10)
+    faster(
+        "Pause of a live process, 256 threads, against GDB's attach and backtraces",
+        ours,
+        theirs,
+        10,
+    )
 
 
 def measure_views(build, source, arguments, variables, views):
     with running(build, source, *arguments, variables=variables) as program:
         core = program.core()
-        found = {f"inspector {' '.join(words)}".strip(): median_of(lambda: tools.measure([INSPECT, *words, core]), 3) for words in ([], ["--json"], ["--dot"])}
+        found = {
+            f"inspector {' '.join(words)}".strip(): median_of(
+                lambda: tools.measure([INSPECT, *words, core]), 3
+            )
+            for words in ([], ["--json"], ["--dot"])
+        }
         # Each command starts from a fresh snapshot, and with GDB's own frames forgotten.
         fresh = "python gdb.invalidate_cached_frames(); sys.modules['ompd.session']._forget_stop(None); began = time.perf_counter()"
         commands = ["python import sys, time", "thread 2", "ompd parallel"]
-        commands += [each for view in views for each in (fresh, f"ompd {view}", "python print(time.perf_counter() - began)")]
+        timed = [f"ompd {view}" for view in views] + ["thread apply all bt -1"] * ("bt" in views)
+        commands += [
+            each
+            for command in timed
+            for each in (fresh, command, "python print(time.perf_counter() - began)")
+        ]
         outputs = tools.on_core(program, core, *commands)
-        return found | {f"ompd {view}": [float(text)] for view, text in zip(views, outputs[5::3])}
+        return found | {command: [float(text)] for command, text in zip(timed, outputs[5::3])}
 
 
 def scaling():
@@ -179,9 +259,14 @@ def scaling():
             ("tasks deep", "tasks.c", "deep", (1000, 10000), DEEP, VIEWS),
             ("blocked tasks", "pending.c", "chain", (10000, 100000), QUIET, ["tasks", "json"]),
         ):
-            small, large = (measure_views(build, source, (scenario, size), variables, views) for size in sizes)
+            small, large = (
+                measure_views(build, source, (scenario, size), variables, views) for size in sizes
+            )
             for command in small:
-                scales(f"{build.kind}, {sizes[1]:,} {what}, against a tenth: {command}", small[command], large[command])
+                label = f"{build.kind}, {sizes[1]:,} {what}, against a tenth: {command}"
+                scales(
+                    label, small[command], large[command], command.startswith(("inspector", "ompd"))
+                )
 
 
 def merge():
@@ -190,7 +275,11 @@ def merge():
     for count in (1000, 10000):
         with tempfile.NamedTemporaryFile("w") as file:
             for rank in range(count):
-                print(json.dumps({**report, "process": {**report["process"], "rank": rank}}), file=file, flush=True)
+                print(
+                    json.dumps({**report, "process": {**report["process"], "rank": rank}}),
+                    file=file,
+                    flush=True,
+                )
             results.append(median_of(lambda: tools.measure([INSPECT, "merge", file.name]), 3))
     scales("Merge of 10,000 reports, against a tenth", *results)
 
@@ -203,12 +292,26 @@ def agent():
                 output = output_of(build.compile("kernels.c"), kernel, env=variant.environment())
                 return float(re.search(r'"seconds":([^}]+)', output)[1])
 
-            ours, bare = map(min, zip(*((seconds(build.but(agent=True)), seconds(build)) for _ in range(ROUNDS))))
+            ours, bare = map(
+                min, zip(*((seconds(build.but(agent=True)), seconds(build)) for _ in range(ROUNDS)))
+            )
             what = f"Agent on {build.kind}, against none: {kernel}"
             if kernel in ("loop", "tasks"):
-                row(f"{what} kernel", f"{ours * 1e6:.2f} µs", f"{bare * 1e6:.2f} µs", f"{ours / bare - 1:+.1%}", "at most 5%", ours < 1.05 * bare)
+                row(
+                    f"{what} kernel",
+                    f"{ours * 1e6:.2f} µs",
+                    f"{bare * 1e6:.2f} µs",
+                    f"{ours / bare - 1:+.1%}",
+                    "at most 5%",
+                    ours < 1.05 * bare,
+                )
             else:
-                row(f"{what}, empty", f"{ours * 1e9:.0f} ns", f"{bare * 1e9:.0f} ns", f"{(ours - bare) * 1e9:+.0f} ns")
+                row(
+                    f"{what}, empty",
+                    f"{ours * 1e9:.0f} ns",
+                    f"{bare * 1e9:.0f} ns",
+                    f"{(ours - bare) * 1e9:+.0f} ns",
+                )
 
 
 def main():

@@ -34,6 +34,8 @@ int main(int count, char **arguments)
         double took = seconds() - start;
         best = took < best ? took : best;
     }
-    printf("{\"first\":%g,\"again\":%g,\"opening_reads\":%ld,\"reads\":%ld,\"regions\":%ld,\"tasks\":%ld}\n", first, best, opening_reads, tally.reads, walk.regions, walk.tasks);
+    printf("{\"first\":%g,\"again\":%g,\"opening_reads\":%ld,\"reads\":%ld,\"regions\":%ld,"
+           "\"tasks\":%ld}\n",
+           first, best, opening_reads, tally.reads, walk.regions, walk.tasks);
     return 0;
 }

@@ -60,7 +60,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t count = 0;
     for (struct change change; count < MAX_CHANGES && (count + 1) * sizeof change < size; count++) {
         memcpy(&change, data + 1 + count * sizeof change, sizeof change);
-        places[count] = (uint64_t *)image_byte(image, image->words[change.word % image->word_count]);
+        places[count] =
+            (uint64_t *)image_byte(image, image->words[change.word % image->word_count]);
         before[count] = *places[count];
         *places[count] = changed(image, &change, before[count]);
     }

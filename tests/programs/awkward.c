@@ -56,7 +56,8 @@ SCENARIO(main_has_exited)
 SCENARIO(large_heap)
 {
     size_t size = (size_t)argument(0, 10) << 30;
-    char *heap = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    char *heap = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     for (size_t at = 0; at < size; at += 64 << 20)
         heap[at] = 1;
     expect(4);

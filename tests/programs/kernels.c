@@ -19,12 +19,12 @@ static void time_units(void (*run)(int units), int units)
     say("\"seconds\":%g", best);
 }
 
-#define KERNEL(name, count) \
+#define KERNEL(name, count)            \
     static void run_##name(int units); \
-    SCENARIO(name) \
-    { \
+    SCENARIO(name)                     \
+    {                                  \
         time_units(run_##name, count); \
-    } \
+    }                                  \
     static void run_##name(int units)
 
 KERNEL(loop, 300)

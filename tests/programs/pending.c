@@ -1,7 +1,8 @@
 /* Tasks that no thread runs. Each directive says how many of its tasks have which status. */
 #include "record.h"
 
-#define MADE(status, count) say("\"status\":\"%s\",\"count\":%d,\"line\":%d", status, count, __LINE__ + 1)
+#define MADE(status, count) \
+    say("\"status\":\"%s\",\"count\":%d,\"line\":%d", status, count, __LINE__ + 1)
 
 static int result, begun, cells[2];
 

@@ -93,7 +93,8 @@ void note_icvs(int task)
     say("\"icvs_of\":%d,\"icvs\":{\"nthreads-var\":%d,\"dyn-var\":%d,\"thread-limit-var\":%d,"
         "\"max-active-levels-var\":%d,\"bind-var\":%d,\"final-task-var\":%d},\"schedule\":[%d,%d]",
         task, omp_get_max_threads(), omp_get_dynamic(), omp_get_thread_limit(),
-        omp_get_max_active_levels(), omp_get_proc_bind(), omp_in_final(), (int)(kind & 0xff), chunk);
+        omp_get_max_active_levels(), omp_get_proc_bind(), omp_in_final(), (int)(kind & 0xff),
+        chunk);
 }
 
 int begin_task(int kind, int generating, int line)
@@ -102,8 +103,8 @@ int begin_task(int kind, int generating, int line)
     int task = __atomic_add_fetch(&task_count, 1, __ATOMIC_SEQ_CST);
     say("\"task\":%d,\"kind\":\"%s\",\"line\":%d,\"generating\":%d,\"scheduling\":%d,\"level\":%d,"
         "\"active_level\":%d,\"team_size\":%d,\"thread_num\":%d",
-        task, kinds[kind], line, generating, running[depth], omp_get_level(), omp_get_active_level(),
-        omp_get_num_threads(), omp_get_thread_num());
+        task, kinds[kind], line, generating, running[depth], omp_get_level(),
+        omp_get_active_level(), omp_get_num_threads(), omp_get_thread_num());
     running[++depth] = task;
     note_icvs(task);
     return task;

@@ -14,12 +14,12 @@ extern "C" {
 
 void add_scenario(const char *name, void (*run)(void));
 
-#define SCENARIO(name)                                       \
-    static void name(void);                                  \
+#define SCENARIO(name)                                        \
+    static void name(void);                                   \
     __attribute__((constructor)) static void add_##name(void) \
-    {                                                        \
-        add_scenario(#name, name);                           \
-    }                                                        \
+    {                                                         \
+        add_scenario(#name, name);                            \
+    }                                                         \
     __attribute__((noinline)) static void name(void)
 
 /* The numbers after the scenario's name, from 0. */
@@ -51,11 +51,11 @@ void note_icvs(int task);
 #define TEAM() begin_task(TEAM_TASK, 0, __LINE__)
 
 /* The thread is about to wait, on this line, and will be in that state. */
-#define WAITS(state, ...) \
-    do { \
+#define WAITS(state, ...)                                     \
+    do {                                                      \
         say("\"state\":\"%s\",\"line\":%d", state, __LINE__); \
-        arrive(); \
-        __VA_ARGS__; \
+        arrive();                                             \
+        __VA_ARGS__;                                          \
     } while (0)
 
 /* The thread is among those that a finding must name. */

@@ -11,14 +11,16 @@ static void begin_thread(ompt_thread_t type, ompt_data_t *thread)
     thread->value = (uint64_t)syscall(SYS_gettid);
 }
 
-static void begin_region(ompt_data_t *task, const ompt_frame_t *frame, ompt_data_t *region, unsigned size)
+static void begin_region(ompt_data_t *task, const ompt_frame_t *frame, ompt_data_t *region,
+                         unsigned size)
 {
     (void)task, (void)frame;
     region->value = 1000 + size;
     dprintf(STDOUT_FILENO, "{\"tool_saw_region\":%u}\n", size);
 }
 
-static void switch_task(ompt_scope_endpoint_t end, ompt_data_t *region, ompt_data_t *task, unsigned size, unsigned number)
+static void switch_task(ompt_scope_endpoint_t end, ompt_data_t *region, ompt_data_t *task,
+                        unsigned size, unsigned number)
 {
     (void)region, (void)size;
     if (end == ompt_scope_begin)

@@ -13,7 +13,8 @@ static void read_texts(struct walk *walk, void *handle, ompd_scope_t scope)
     ompd_word_t value;
     ompd_address_t pointer;
     for (size_t i = 0; i < walk->icv_count; i++)
-        if (walk->icvs[i].scope == scope && answered(walk, ompd_get_icv_string_from_scope(handle, scope, walk->icvs[i].id, &text)))
+        if (walk->icvs[i].scope == scope &&
+            answered(walk, ompd_get_icv_string_from_scope(handle, scope, walk->icvs[i].id, &text)))
             tool_callbacks.free_memory((void *)text);
     answered(walk, ompd_get_tool_data(handle, scope, &value, &pointer));
 }
@@ -77,7 +78,9 @@ static void on_region(struct walk *walk, ompd_parallel_handle_t *region)
 
 static void on_thread(struct walk *walk, ompd_thread_handle_t *thread)
 {
-    static const ompd_word_t states[] = {ompt_state_wait_barrier, ompt_state_wait_taskwait, ompt_state_wait_ordered, ompt_state_wait_lock, ompt_state_wait_critical};
+    static const ompd_word_t states[] = {ompt_state_wait_barrier, ompt_state_wait_taskwait,
+                                         ompt_state_wait_ordered, ompt_state_wait_lock,
+                                         ompt_state_wait_critical};
     ompd_word_t state;
     ompd_addr_t words[4] = {0};
     ompdx_wait_info_t wait;
@@ -89,7 +92,12 @@ static void on_thread(struct walk *walk, ompd_thread_handle_t *thread)
     for (int i = 0; answered(walk, ompdx_get_held_lock(thread, i, &lock));)
         words[2 + i++ % 2] = lock.object;
     for (size_t i = 0; i < sizeof states / sizeof *states; i++) {
-        ompdx_wait_hint_t hint = {.state = states[i], .nest_lock = true, .parked = true, .words = words, .register_count = 1, .word_count = 4};
+        ompdx_wait_hint_t hint = {.state = states[i],
+                                  .nest_lock = true,
+                                  .parked = true,
+                                  .words = words,
+                                  .register_count = 1,
+                                  .word_count = 4};
         if (answered(walk, ompdx_describe_wait(thread, &hint, &wait)) && wait.owner_task)
             ompd_rel_task_handle(wait.owner_task);
     }
@@ -97,7 +105,8 @@ static void on_thread(struct walk *walk, ompd_thread_handle_t *thread)
 
 struct walk walk_every_call(struct subject *subject)
 {
-    struct walk walk = {.subject = subject, .on_thread = on_thread, .on_region = on_region, .on_task = on_task};
+    struct walk walk = {
+        .subject = subject, .on_thread = on_thread, .on_region = on_region, .on_task = on_task};
     const char *const *variables;
     const char *version;
     ompdx_runtime_info_t runtime;

@@ -15,7 +15,8 @@ uint8_t *image_byte(struct image *image, uint64_t address)
     while (index < image->page_count && image->addresses[index] != page)
         index++;
     if (index == image->page_count) {
-        if (!image->source || index == MAX_PAGES || !image->source->read(image->source, page, IMAGE_PAGE, image->pages[index]))
+        if (!image->source || index == MAX_PAGES ||
+            !image->source->read(image->source, page, IMAGE_PAGE, image->pages[index]))
             return NULL;
         image->addresses[image->page_count++] = page;
     }
@@ -24,7 +25,8 @@ uint8_t *image_byte(struct image *image, uint64_t address)
 
 static void note_words(struct image *image, uint64_t address, size_t size)
 {
-    for (uint64_t word = address & ~7ULL; word < address + size && image->word_count < MAX_WORDS; word += 8) {
+    for (uint64_t word = address & ~7ULL; word < address + size && image->word_count < MAX_WORDS;
+         word += 8) {
         size_t index = 0;
         while (index < image->word_count && image->words[index] != word)
             index++;
@@ -57,7 +59,8 @@ static bool lookup(struct subject *subject, const char *name, int lwp, uint64_t 
             *address = image->lookups[i].address;
             return true;
         }
-    if (!image->source || image->lookup_count == MAX_LOOKUPS || !image->source->lookup(image->source, name, lwp, address))
+    if (!image->source || image->lookup_count == MAX_LOOKUPS ||
+        !image->source->lookup(image->source, name, lwp, address))
         return false;
     snprintf(image->lookups[image->lookup_count].name, sizeof image->lookups->name, "%s", name);
     image->lookups[image->lookup_count++].address = *address;

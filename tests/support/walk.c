@@ -12,7 +12,10 @@ void walk_open(struct walk *walk)
         return;
     const char *name;
     ompd_icv_id_t id = ompd_icv_undefined;
-    for (int more = 1; more && (!walk->last_icv || id < walk->last_icv) && answered(walk, ompd_enumerate_icvs(walk->space, id, &id, &name, &walk->icvs[walk->icv_count].scope, &more));) {
+    for (int more = 1;
+         more && (!walk->last_icv || id < walk->last_icv) &&
+         answered(walk, ompd_enumerate_icvs(walk->space, id, &id, &name,
+                                            &walk->icvs[walk->icv_count].scope, &more));) {
         walk->icvs[walk->icv_count++].id = id;
         tool_callbacks.free_memory((void *)name);
     }
@@ -29,7 +32,8 @@ static void read_icvs(struct walk *walk, void *handle, ompd_scope_t scope)
 static void walk_regions(struct walk *walk, ompd_thread_handle_t *thread)
 {
     ompd_parallel_handle_t *region, *enclosing = NULL;
-    for (ompd_rc_t rc = ompd_get_curr_parallel_handle(thread, &region); answered(walk, rc); region = enclosing) {
+    for (ompd_rc_t rc = ompd_get_curr_parallel_handle(thread, &region); answered(walk, rc);
+         region = enclosing) {
         walk->regions++;
         read_icvs(walk, region, ompd_scope_parallel);
         if (walk->on_region)
@@ -64,7 +68,8 @@ void walk_threads(struct walk *walk)
         ompd_word_t state;
         ompd_wait_id_t wait_id;
         uint64_t lwp = (uint64_t)walk->subject->lwps[i];
-        if (!answered(walk, ompd_get_thread_handle(walk->space, OMPD_THREAD_ID_LWP, sizeof lwp, &lwp, &thread)))
+        if (!answered(walk, ompd_get_thread_handle(walk->space, OMPD_THREAD_ID_LWP, sizeof lwp,
+                                                   &lwp, &thread)))
             continue;
         answered(walk, ompd_get_state(thread, &state, &wait_id));
         read_icvs(walk, thread, ompd_scope_thread);

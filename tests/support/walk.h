@@ -27,7 +27,8 @@ bool answered(struct walk *walk, ompd_rc_t rc);
 void walk_open(struct walk *walk);
 void walk_threads(struct walk *walk);
 
-/* every_call.c: opens the process, makes every call of the standard and the extension, and closes it. */
+/* every_call.c: opens the process, makes every call of the standard and the extension, and closes
+ * it. */
 struct walk walk_every_call(struct subject *subject);
 
 #endif

@@ -14,7 +14,8 @@ SYSROOT = "/usr/aarch64-linux-gnu"
 LIBOMP = RUNTIMES / "aarch64-libomp"
 HANGS = "lock_order nest_lock_ring critical_order mutex_order taskwait_with_lock ordered_with_lock straggler".split()
 every_build = pytest.mark.parametrize(
-    "runtime, optimize", [(kind, level) for kind in ("libomp", "libgomp") for level in ("-O0", "-O2")]
+    "runtime, optimize",
+    [(kind, level) for kind in ("libomp", "libgomp") for level in ("-O0", "-O2")],
 )
 
 
@@ -29,11 +30,15 @@ def cross_compile(runtime, optimize, source):
 
 def report_under_qemu(launch, tmp_path, runtime, optimize, source, scenario):
     executable, socket = cross_compile(runtime, optimize, source), tmp_path / "gdb"
-    environment = {"KMP_WARNINGS": "off",  "BREAK_WHEN_SETTLED": "1", **SETTINGS.get(scenario, {})}
+    environment = {"KMP_WARNINGS": "off", "BREAK_WHEN_SETTLED": "1", **SETTINGS.get(scenario, {})}
     qemu = ["/usr/bin/qemu-aarch64", "-L", SYSROOT, "-E", f"LD_LIBRARY_PATH={LIBOMP}", "-g", socket]
     program = launch([*qemu, executable, scenario], environment)
     wait_until(socket.exists, "qemu")
-    commands = [f"set sysroot {SYSROOT}", f"set solib-search-path {LIBOMP}", f"target remote {socket}"]
+    commands = [
+        f"set sysroot {SYSROOT}",
+        f"set solib-search-path {LIBOMP}",
+        f"target remote {socket}",
+    ]
     commands += ["continue", "ompd json", "kill"]
     outputs = tools.gdb(*commands, arguments=[executable], debugger="gdb-multiarch")
     return program, tools.json_in(outputs[-2])
@@ -46,7 +51,11 @@ def test_truth(runtime, optimize, source, scenario, launch, tmp_path, record_pro
     score = Score(Truth(program.records(), source), report)
     assert not score.wrong and not score.unknown_about("shape")
     assert optimize == "-O2" or not score.unknown
-    build = {"runtime": f"{runtime}-aarch64", "compiler": "clang" if runtime == "libomp" else "gcc", "optimize": optimize}
+    build = {
+        "runtime": f"{runtime}-aarch64",
+        "compiler": "clang" if runtime == "libomp" else "gcc",
+        "optimize": optimize,
+    }
     record_property("score", json.dumps({"build": build, "report": score.counts, "standard": {}}))
 
 
@@ -61,8 +70,20 @@ def test_hang(runtime, optimize, scenario, launch, tmp_path):
 
 def test_the_library_and_the_agent_cross_build(tmp_path):
     targets = [f"{tmp_path}/lib/libompd.so", f"{tmp_path}/lib/libompd-agent.so"]
-    output_of("make", "-C", ROOT, "CC=aarch64-linux-gnu-gcc", f"BUILD={tmp_path}", "WERROR=1", *targets)
+    output_of(
+        "make", "-C", ROOT, "CC=aarch64-linux-gnu-gcc", f"BUILD={tmp_path}", "WERROR=1", *targets
+    )
     assert all("AArch64" in output_of("readelf", "-h", target) for target in targets)
     for runtime in ("libomp", "libgomp"):
-        qemu = ["qemu-aarch64", "-L", SYSROOT, "-E", f"LD_LIBRARY_PATH={LIBOMP}", "-E", f"LD_PRELOAD={targets[1]}"]
-        assert '"result":3626' in output_of(*qemu, cross_compile(runtime, "-O2", "events.c"), "constructs")
+        qemu = [
+            "qemu-aarch64",
+            "-L",
+            SYSROOT,
+            "-E",
+            f"LD_LIBRARY_PATH={LIBOMP}",
+            "-E",
+            f"LD_PRELOAD={targets[1]}",
+        ]
+        assert '"result":3626' in output_of(
+            *qemu, cross_compile(runtime, "-O2", "events.c"), "constructs"
+        )

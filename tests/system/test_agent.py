@@ -32,7 +32,10 @@ def check_event(executable, event):
     assert event["state"] == "unavailable" or isinstance(event["state"], list)
     for task in tasks:
         if task["explicit"] or task["level"]:
-            assert directive_at(executable, task["function"])[:2] == (task["explicit"], task["level"])
+            assert directive_at(executable, task["function"])[:2] == (
+                task["explicit"],
+                task["level"],
+            )
     if event["event"] == "parallel_begin":
         assert directive_at(executable, event["region_function"]) == (0, *regions[0])
     if event["event"].startswith("parallel"):
@@ -114,7 +117,9 @@ def test_other_ways_to_run_it(build, way, start):
 
 
 def test_a_program_without_openmp_is_left_alone():
-    done = subprocess.run(["sh", "-c", "echo $(echo fine)"], env={"LD_PRELOAD": str(AGENT)}, capture_output=True)
+    done = subprocess.run(
+        ["sh", "-c", "echo $(echo fine)"], env={"LD_PRELOAD": str(AGENT)}, capture_output=True
+    )
     assert (done.returncode, done.stdout, done.stderr) == (0, b"fine\n", b"")
 
 

@@ -38,7 +38,9 @@ SUBJECTS = [
 ]
 VARIABLES = {"OMP_NUM_THREADS": "1,1,1", "OMP_MAX_TASK_PRIORITY": "9", "OMP_STACKSIZE": "256K"}
 LINES = (PROGRAMS / "healthy.c").read_text().splitlines()
-every_subject = pytest.mark.parametrize("subject", SUBJECTS, ids=lambda each: f"{each[0]}-{each[2]}")
+every_subject = pytest.mark.parametrize(
+    "subject", SUBJECTS, ids=lambda each: f"{each[0]}-{each[2]}"
+)
 
 
 def record_image(start, subject, path):
@@ -60,7 +62,15 @@ def fuzz(name, corpus, runs, record_property, *flags, **variables):
     corpus.mkdir(exist_ok=True)
     length = f"-max_total_time={FUZZ_SECONDS}" if FUZZ_SECONDS else f"-runs={runs}"
     done = subprocess.run(
-        [HELPERS / name, corpus, "-seed=1", "-timeout=10", f"-artifact_prefix={BUILD}/", length, *flags],
+        [
+            HELPERS / name,
+            corpus,
+            "-seed=1",
+            "-timeout=10",
+            f"-artifact_prefix={BUILD}/",
+            length,
+            *flags,
+        ],
         env={**os.environ, **variables},
         capture_output=True,
         text=True,
@@ -76,7 +86,14 @@ def test_fuzz_the_library(start, tmp_path, record_property):
     for number, subject in enumerate(SUBJECTS):
         record_image(start, subject, images / f"{number:02}").close()
     flags = ("-max_len=128", "-len_control=0")
-    fuzz("fuzz-library", tmp_path / "corpus", 4000, record_property, *flags, LIBOMPD_IMAGES=f"{images}/*")
+    fuzz(
+        "fuzz-library",
+        tmp_path / "corpus",
+        4000,
+        record_property,
+        *flags,
+        LIBOMPD_IMAGES=f"{images}/*",
+    )
 
 
 def test_fuzz_saved_reports(tmp_path, record_property):
@@ -93,7 +110,11 @@ class Core:
         self.loads = [[int(row[i], 16) for i in (1, 2, 4)] for row in rows if row[:1] == ["LOAD"]]
 
     def offset_of(self, address):
-        places = (at + address - start for at, start, size in self.loads if start <= address < start + size)
+        places = (
+            at + address - start
+            for at, start, size in self.loads
+            if start <= address < start + size
+        )
         return next(places, None)
 
     def pointers(self):
@@ -118,7 +139,13 @@ def test_damaged_cores(subject, start, record_property):
     for turn in range(80 * REPEAT):
         data = bytearray(core.data)
         for at, word in choices.sample(pointers, choices.choice([5, 50, 200])):
-            ways = [0, choices.getrandbits(64), word + 8, word ^ 1 << 12, choices.choice(pointers)[1]]
+            ways = [
+                0,
+                choices.getrandbits(64),
+                word + 8,
+                word ^ 1 << 12,
+                choices.choice(pointers)[1],
+            ]
             data[at : at + 8] = struct.pack("Q", choices.choice(ways))
         path.write_bytes(data[: choices.randrange(len(data))] if turn % 5 == 0 else data)
         view = choices.choice([[], ["--json"], ["--dot"], ["--show", "locks"], ["--all"]])
@@ -134,7 +161,9 @@ def test_damaged_cores(subject, start, record_property):
 def test_a_damaged_team_costs_only_its_own_part(build, start, open_space):
     program = start(build, "regions.c", "nested", 2, 3).stop()
     space, sound = open_space(program), tools.report_of("-p", program.pid)
-    spoiled = next(r for r in sound["regions"] if r["level"] == 2 and program.pid not in r["members"])
+    spoiled = next(
+        r for r in sound["regions"] if r["level"] == 2 and program.pid not in r["members"]
+    )
     region = space.region(space.thread(spoiled["members"][1]))
     # Our handle holds the address space, the runtime, and then the team.
     team = ctypes.c_uint64.from_address(region + 16).value
@@ -166,8 +195,15 @@ def check_consistency(report):
             assert f"level {regions[task['region']]['level']} " in text
     for thread in report["threads"]:
         if thread["region"] is not None:
-            assert regions[thread["region"]]["members"][thread["thread_num"]] in (thread["lwp"], None)
-    assert not [each for each in report.get("findings", []) if each["kind"] not in ("straggler", "contention")]
+            assert regions[thread["region"]]["members"][thread["thread_num"]] in (
+                thread["lwp"],
+                None,
+            )
+    assert not [
+        each
+        for each in report.get("findings", [])
+        if each["kind"] not in ("straggler", "contention")
+    ]
 
 
 MOMENTS = builds.on_every_layout(BOTH) + [CLANG.but(debug=True), builds.GCC_ON_LIBOMP]

@@ -126,7 +126,9 @@ def test_crash(build, scenario, overflows, launch):
     for record in program.records("line"):
         assert f"in store() at crashes.c:{record['line']}" in message
     output = tools.gdb("ompd json", arguments=[build.compile("crashes.c"), core])[0]
-    assert ("OMP_STACKSIZE" in check_finding(program, tools.json_in(output))["message"]) == overflows
+    assert (
+        "OMP_STACKSIZE" in check_finding(program, tools.json_in(output))["message"]
+    ) == overflows
 
 
 @pytest.mark.parametrize("build", BOTH, ids=str)

@@ -48,7 +48,12 @@ def test_every_view_leaves_the_selection_alone(build, gdb, start):
 @every_gdb
 def test_help_completion_and_usage(gdb):
     listing, completions, words, usage, unknown = tools.gdb(
-        "help ompd", "complete ompd ", "complete ompd catch pa", "ompd bt sideways", "ompd what", debugger=gdb
+        "help ompd",
+        "complete ompd ",
+        "complete ompd catch pa",
+        "ompd bt sideways",
+        "ompd what",
+        debugger=gdb,
     )
     assert sorted(completions.split()[1::2]) == sorted(COMMANDS)
     assert all(f"ompd {name} -- " in listing for name in COMMANDS)
@@ -63,7 +68,9 @@ def test_one_line_when_there_is_nothing_to_show(start, launch):
 
     commands = [f"ompd {view}" for view in VIEWS + ["up"]]
     assert messages(tools.gdb(*commands)).startswith("There is no process")
-    outputs = tools.gdb("catch syscall exit_group", "run", *commands, arguments=[shutil.which("true")])
+    outputs = tools.gdb(
+        "catch syscall exit_group", "run", *commands, arguments=[shutil.which("true")]
+    )
     assert "no OpenMP runtime" in messages(outputs[2:])
     program = start(CLANG, "regions.c", "not_started")
     assert "has not started yet" in messages(tools.attached(program, *commands))
@@ -82,7 +89,9 @@ def test_run_and_run_again(build, gdb):
 
 @both_runtimes
 def test_after_a_fork(build):
-    outputs = debug(build, "forks", "set follow-fork-mode child", "break visit", "run", "ompd parallel")
+    outputs = debug(
+        build, "forks", "set follow-fork-mode child", "break visit", "run", "ompd parallel"
+    )
     assert teams(outputs[3]) == [("1", "3"), ("0", "1")]
 
 
@@ -170,9 +179,15 @@ def test_the_logical_parents_variables(build, gdb):
 @pytest.mark.parametrize("threads", [1, 3])
 @both_runtimes
 def test_step(build, threads, gdb):
-    steps = ["ompd step", "python print(gdb.newest_frame().find_sal().line, gdb.solib_name(gdb.newest_frame().pc()))"] * 12
+    steps = [
+        "ompd step",
+        "python print(gdb.newest_frame().find_sal().line, gdb.solib_name(gdb.newest_frame().pc()))",
+    ] * 12
     commands = ["ompd agent on", f"break stepping.c:{line_of('before')}", "run"]
-    stops = [output.split() for output in debug(build, f"steps {threads}", *commands, *steps, gdb=gdb)[4::2]]
+    stops = [
+        output.split()
+        for output in debug(build, f"steps {threads}", *commands, *steps, gdb=gdb)[4::2]
+    ]
     wanted = [line_of(name) for name in ("region begins", "in task", "after task", "after")]
     stops = stops[: stops.index([str(wanted[-1]), "None"]) + 1]
     assert {library for _, library in stops} == {"None"}

@@ -29,7 +29,11 @@ def own_copy(launch, tmp_path):
         executable = shutil.copy(GCC.compile("hangs.c"), folder / name)
         runtime = shutil.copy(GCC.runtime_file(), folder / "libgomp.so.1")
         environment = {**GCC.environment(), "LD_LIBRARY_PATH": str(folder)}
-        return launch([executable, "critical_order"], environment).await_ready(), executable, runtime
+        return (
+            launch([executable, "critical_order"], environment).await_ready(),
+            executable,
+            runtime,
+        )
 
     return own_copy
 
@@ -69,7 +73,9 @@ def test_colour_only_on_a_terminal(start):
 def test_the_published_schema(build, source, scenario, start):
     program = start(build, source, scenario).stop()
     in_gdb = tools.json_in(tools.attached(program, "ompd json")[0])
-    strict = json.loads(json.dumps(SCHEMA).replace('"required"', '"additionalProperties":false,"required"'))
+    strict = json.loads(
+        json.dumps(SCHEMA).replace('"required"', '"additionalProperties":false,"required"')
+    )
     for report in (in_gdb, tools.report_of("-p", program.pid), tools.report_of(program.core())):
         jsonschema.validate(report, strict)
         assert report["process"]["pid"] == program.pid
@@ -94,13 +100,20 @@ def test_a_compressed_core(compressor, start):
         assert tools.run_inspector("-", stdin=source).stdout == tools.inspect(core)
     os.truncate(packed, packed.stat().st_size * 9 // 10)
     done = tools.run_inspector(packed)
-    assert done.returncode in (1, 2) and re.search("unpacked|[Tt]runcated", done.stdout + done.stderr)
+    assert done.returncode in (1, 2) and re.search(
+        "unpacked|[Tt]runcated", done.stdout + done.stderr
+    )
 
 
 def test_what_is_not_a_core(tmp_path):
     (tmp_path / "empty").touch()
     (tmp_path / "text").write_text("words\n" * 100)
-    causes = {"empty": "ulimit -c", "text": "not a core", "absent": "No such file", ".": "directory"}
+    causes = {
+        "empty": "ulimit -c",
+        "text": "not a core",
+        "absent": "No such file",
+        ".": "directory",
+    }
     for name, cause in {**causes, INSPECT: "name the program with -e"}.items():
         assert cause in tools.inspect(tmp_path / name, status=2)
     for words in ([], ["--what"], ["-p", "x"], ["--show", "x", "core"], ["-e", "/absent", "core"]):
@@ -182,7 +195,17 @@ def test_text_from_the_target_stays_text(own_copy):
 
 
 def test_a_refused_attach_names_the_tracer(launch):
-    command = ["gdb", "-q", "-nx", "-batch", "-ex", "run", "--args", GCC.compile("regions.c"), "flat"]
+    command = [
+        "gdb",
+        "-q",
+        "-nx",
+        "-batch",
+        "-ex",
+        "run",
+        "--args",
+        GCC.compile("regions.c"),
+        "flat",
+    ]
     program = launch(command, GCC.environment()).await_ready()
     assert "already tracing" in tools.inspect("-p", program.pid, status=2)
 

@@ -9,7 +9,11 @@ from harness.builds import GCC, ROOT, output_of
 
 
 def make(folder, *words):
-    environment = {name: text for name, text in os.environ.items() if name not in ("MAKEFLAGS", "BUILD", "MFLAGS")}
+    environment = {
+        name: text
+        for name, text in os.environ.items()
+        if name not in ("MAKEFLAGS", "BUILD", "MFLAGS")
+    }
     output_of("make", "-C", folder, "-j2", "CFLAGS=-O0", *words, env=environment)
 
 
@@ -17,9 +21,17 @@ def explains_a_hang(start, prefix, hook, decoy):
     """LLVM's plugin has the same name, and may come first in the path."""
     decoy.mkdir(exist_ok=True)
     (decoy / "ompd.py").write_text("raise SystemExit('the wrong module')\n")
-    program = start(GCC, "hangs.c", "lock_order", LD_PRELOAD=str(prefix / "lib" / "libompd-agent.so"))
-    assert "deadlock (exact)" in output_of(prefix / "bin" / "ompd-inspect", "-p", str(program.pid), cwd="/")
-    commands = ["ompd why", "python import ompd; print(ompd.__file__)", "shell grep libompd /proc/$PPID/maps"]
+    program = start(
+        GCC, "hangs.c", "lock_order", LD_PRELOAD=str(prefix / "lib" / "libompd-agent.so")
+    )
+    assert "deadlock (exact)" in output_of(
+        prefix / "bin" / "ompd-inspect", "-p", str(program.pid), cwd="/"
+    )
+    commands = [
+        "ompd why",
+        "python import ompd; print(ompd.__file__)",
+        "shell grep libompd /proc/$PPID/maps",
+    ]
     environment = {**os.environ, "PYTHONPATH": str(decoy), "PYTHONDONTWRITEBYTECODE": "1"}
     why, module, maps = tools.attached(program, *commands, plugin=hook, environment=environment)
     assert "deadlock (exact)" in why and module.startswith(str(prefix))
@@ -27,13 +39,20 @@ def explains_a_hang(start, prefix, hook, decoy):
 
 
 def files_in(folder):
-    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_symlink() or path.is_file()}
+    return {
+        str(path.relative_to(folder))
+        for path in folder.rglob("*")
+        if path.is_symlink() or path.is_file()
+    }
 
 
 @pytest.fixture
 def clone(tmp_path):
     """Of the files as they are now, committed or not."""
-    origin, names = tmp_path / "origin", output_of("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT)
+    origin, names = (
+        tmp_path / "origin",
+        output_of("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT),
+    )
     for name in names.splitlines():
         if (ROOT / name).exists():
             (origin / name).parent.mkdir(parents=True, exist_ok=True)
@@ -59,8 +78,16 @@ def test_install_package_and_uninstall(clone, start, tmp_path):
     assert "include/omp-tools.h" not in files_in(prefix)
     assert {"share/man/man1/ompd-inspect.1", "share/doc/libompd/docs/LICENSE"} <= files_in(prefix)
 
-    flags = output_of("pkg-config", "--cflags", "--libs", "libompd", env={"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"})
-    source = "#include <ompd-ext.h>\nint main(void) { ompd_word_t v; return ompd_get_api_version(&v); }"
+    flags = output_of(
+        "pkg-config",
+        "--cflags",
+        "--libs",
+        "libompd",
+        env={"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"},
+    )
+    source = (
+        "#include <ompd-ext.h>\nint main(void) { ompd_word_t v; return ompd_get_api_version(&v); }"
+    )
     output_of("gcc", "-xc", "-", "-o", tmp_path / "client", *flags.split(), input=source)
     output_of(tmp_path / "client")
     script = 'source "$1"; COMP_WORDS=(x --sy); COMP_CWORD=1; _ompd_inspect "$0"; echo "$COMPREPLY"'

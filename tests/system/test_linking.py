@@ -94,11 +94,16 @@ def test_runtimes_loaded_by_python(kinds, agent, launch, open_space, tmp_path):
         for record in program.records("team_size"):
             thread = tools.thread_of(report, record["lwp"])
             region = report["regions"][thread["region"]]
-            assert (thread["thread_num"], region["team_size"]) == (record["thread_num"], record["team_size"])
+            assert (thread["thread_num"], region["team_size"]) == (
+                record["thread_num"],
+                record["team_size"],
+            )
             assert region["entry"]["line"] == 9
         found = tools.findings(report, "multiple_runtimes")
         assert len(found) == (len(modules) > 1)
-        assert all(runtime["path"] in each["message"] for each in found for runtime in report["runtimes"])
+        assert all(
+            runtime["path"] in each["message"] for each in found for runtime in report["runtimes"]
+        )
 
 
 def test_numpy_inside_a_matrix_product(launch):
@@ -125,7 +130,11 @@ def test_an_unknown_layout_is_refused(start, tmp_path):
     symbols = output_of("nm", "-D", GCC.runtime_file()).splitlines()
     start_of = int(next(line for line in symbols if " omp_in_final@" in line).split()[0], 16)
     code = bytearray(GCC.runtime_file().read_bytes())
-    at = next(at for at in range(start_of, start_of + 64) if code[at : at + 4] in (b"\xd5\0\0\0", b"\xdd\0\0\0"))
+    at = next(
+        at
+        for at in range(start_of, start_of + 64)
+        if code[at : at + 4] in (b"\xd5\0\0\0", b"\xdd\0\0\0")
+    )
     code[at] += 16
     runtime.write_bytes(code)
     program = start(GCC, "regions.c", "flat", LD_LIBRARY_PATH=str(tmp_path)).stop()
@@ -141,8 +150,13 @@ def test_a_stripped_program(build, launch, tmp_path):
     executable = shutil.copy(build.compile("hangs.c"), tmp_path / "stripped")
     output_of("strip", executable)
     program = launch([executable, "critical_order"], build.environment()).await_ready().stop()
-    for report in (tools.json_in(tools.attached(program, "ompd json")[0]), tools.report_of(program.core())):
+    for report in (
+        tools.json_in(tools.attached(program, "ompd json")[0]),
+        tools.report_of(program.core()),
+    ):
         (finding,) = report["findings"]
-        assert sorted(finding["threads"]) == sorted(each["lwp"] for each in program.records("causes"))
+        assert sorted(finding["threads"]) == sorted(
+            each["lwp"] for each in program.records("causes")
+        )
         entry = next(region["entry"] for region in report["regions"] if region["level"])
         assert entry["address"] and entry["function"] is entry["line"] is None

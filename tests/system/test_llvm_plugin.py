@@ -35,17 +35,27 @@ def test_ompdtestapi_does_as_well_as_with_llvms_library(record_property):
     def results(library):
         # Some checks finalize the library, so each has a GDB of its own.
         texts = (in_llvms_plugin(WITH_SYMBOLS, library, f"ompdtestapi {name}")[0] for name in names)
-        return {name: (text.count("Success"), text.count("Failed")) for name, text in zip(names, texts)}
+        return {
+            name: (text.count("Success"), text.count("Failed")) for name, text in zip(names, texts)
+        }
 
     ours, theirs = results(LIBRARY), results(LLVM / "libompd.so")
     assert sum(passed for passed, _ in theirs.values()) > 90
-    assert not {name: (ours[name], theirs[name]) for name in names if ours[name][0] < theirs[name][0] or ours[name][1] > theirs[name][1]}
+    assert not {
+        name: (ours[name], theirs[name])
+        for name in names
+        if ours[name][0] < theirs[name][0] or ours[name][1] > theirs[name][1]
+    }
     for label, found in (("ours", ours), ("LLVM's", theirs)):
         record_property(f"ompdtestapi passes with {label}", sum(each[0] for each in found.values()))
-        record_property(f"ompdtestapi failures with {label}", sum(each[1] for each in found.values()))
+        record_property(
+            f"ompdtestapi failures with {label}", sum(each[1] for each in found.values())
+        )
 
 
-@pytest.mark.parametrize("build", [WITH_SYMBOLS, GCC.but(agent=True), builds.CLANG.but(agent=True)], ids=str)
+@pytest.mark.parametrize(
+    "build", [WITH_SYMBOLS, GCC.but(agent=True), builds.CLANG.but(agent=True)], ids=str
+)
 def test_its_commands(build):
     regions, icvs = in_llvms_plugin(build, LIBRARY, "ompd parallel", "ompd icvs")
     assert re.findall(r"Nesting Level (\d): Team Size: (\d)", regions) == [("2", "4"), ("1", "2")]
@@ -54,8 +64,12 @@ def test_its_commands(build):
 
 def test_our_commands_over_its_library(start):
     program = start(WITH_SYMBOLS, "regions.c", "nested")
-    ours, _, theirs, tree = tools.attached(program, "ompd parallel", f"ompd init {LLVM}/libompd.so", "ompd parallel", "ompd tree")
-    assert "Nesting Level 2: Team Size: 3" in ours and theirs.splitlines()[:2] == ours.splitlines()[:2]
+    ours, _, theirs, tree = tools.attached(
+        program, "ompd parallel", f"ompd init {LLVM}/libompd.so", "ompd parallel", "ompd tree"
+    )
+    assert (
+        "Nesting Level 2: Team Size: 3" in ours and theirs.splitlines()[:2] == ours.splitlines()[:2]
+    )
     assert "team of 2" in tree
 
 

@@ -43,7 +43,10 @@ def test_the_odd_one_comes_first(build, start, tmp_path):
     cores = [program.core() for program in programs]
     texts.append(tools.inspect(*cores[:2], tmp_path / "absent", *cores[2:], status=1))
     for text in texts:
-        assert re.findall(r"^ranks? .*", text, re.M) == ["rank 2: deadlock", "ranks 0-1, 3-4: no finding"]
+        assert re.findall(r"^ranks? .*", text, re.M) == [
+            "rank 2: deadlock",
+            "ranks 0-1, 3-4: no finding",
+        ]
     assert "absent: No such file" in texts[-1]
 
 
@@ -98,7 +101,9 @@ def test_damage_costs_only_its_own_report():
         (line[: line.index('"findings"')] + "\n", "report"),
     ):
         done = merge(line + bad + line + line)
-        assert done.returncode == 1 and done.stdout.startswith("3 processes") and cause in done.stdout
+        assert (
+            done.returncode == 1 and done.stdout.startswith("3 processes") and cause in done.stdout
+        )
     assert merge("").returncode == 2
 
 
@@ -106,7 +111,9 @@ def test_damage_costs_only_its_own_report():
 def test_each_rank_lands_in_the_group_of_its_state(stuck):
     data = "".join(json.dumps(as_rank(*pair)) + "\n" for pair in stuck.items())
     groups = json.loads(merge(data, "--json").stdout)["groups"]
-    found = {each["rank"]: bool(group["findings"]) for group in groups for each in group["processes"]}
+    found = {
+        each["rank"]: bool(group["findings"]) for group in groups for each in group["processes"]
+    }
     assert found == stuck and len(groups) == len(set(stuck.values()))
     assert bool(groups[0]["findings"]) == any(stuck.values())
 

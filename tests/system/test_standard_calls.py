@@ -132,7 +132,9 @@ def test_every_icv_by_both_queries(build, start, open_space):
         if text is not None and re.fullmatch(r"-?\d+", text):
             assert space.icv(name, owner) == int(text)
         else:
-            assert code_of(space.icv, name, owner) == ("unavailable", "incompatible")[text is not None]
+            assert (
+                code_of(space.icv, name, owner) == ("unavailable", "incompatible")[text is not None]
+            )
     missing = {name for name, text in texts.items() if text is None}
     later = {"nteams-var", "teams-thread-limit-var", "def-allocator-var", "default-device-var"}
     assert missing <= (later if build.runtime.startswith("libgomp-") else set())
@@ -193,7 +195,9 @@ def test_tool_data(build, start, open_space):
 
     def data(handle, scope):
         value = ctypes.c_int64()
-        space.library.call("get_tool_data", handle, scope, ctypes.byref(value), (ctypes.c_int64 * 2)())
+        space.library.call(
+            "get_tool_data", handle, scope, ctypes.byref(value), (ctypes.c_int64 * 2)()
+        )
         return value.value
 
     assert data(thread, THREAD) == program.lwps()[1]

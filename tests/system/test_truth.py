@@ -21,7 +21,8 @@ BUILDS = builds.optimized_too(
     + builds.on_every_layout([CLANG.but(debug=True), GCC_ON_LIBOMP])
     + builds.on_every_layout([CLANG.but(agent=True), GCC.but(agent=True)])
     + [GCC_ON_LIBOMP.but(debug=True), GCC_ON_LIBOMP.but(agent=True)]
-    + [builds.Build("clang-19", "libomp-debian-19"), builds.Build("gcc", "libomp-conda-22")] * builds.WITH_MATRIX
+    + [builds.Build("clang-19", "libomp-debian-19"), builds.Build("gcc", "libomp-conda-22")]
+    * builds.WITH_MATRIX
 )
 
 

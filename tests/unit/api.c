@@ -4,7 +4,15 @@
 
 #include <elf.h>
 
-enum { TEAM_SIZE = 3, FIRST_LWP = 500, RECORD = -256, LIST = 64, TID = 80, TASK_SIZE = 216, TASKS = 1344 };
+enum {
+    TEAM_SIZE = 3,
+    FIRST_LWP = 500,
+    RECORD = -256,
+    LIST = 64,
+    TID = 80,
+    TASK_SIZE = 216,
+    TASKS = 1344
+};
 enum { LEVELS = 14, TEAM_SIZE_ICV = 29, RUN_SCHED = 2 };
 
 static uint64_t team, pthreads[TEAM_SIZE];
@@ -27,8 +35,10 @@ static void add_accessor(const char *name, int32_t field, const char *rest, size
 
 static void add_threads(void)
 {
-    uint64_t used = mock_symbol("_dl_stack_used", (uint64_t[2]){0}, 16), user = mock_symbol("_dl_stack_user", (uint64_t[2]){0}, 16);
-    uint64_t pool = mock_alloc(64), members = mock_alloc(64), releases = team + TASKS + (uint64_t)TEAM_SIZE * TASK_SIZE;
+    uint64_t used = mock_symbol("_dl_stack_used", (uint64_t[2]){0}, 16),
+             user = mock_symbol("_dl_stack_user", (uint64_t[2]){0}, 16);
+    uint64_t pool = mock_alloc(64), members = mock_alloc(64),
+             releases = team + TASKS + (uint64_t)TEAM_SIZE * TASK_SIZE;
     mock_word(pool, members);
     mock_int(pool + 12, TEAM_SIZE);
     mock_word(team + 88, releases);
@@ -42,7 +52,11 @@ static void add_threads(void)
         mock_word(members + 8 * i, record);
         mock_word(releases + 8 * i, record + 96);
     }
-    const uint64_t rings[][3] = {{user, pthreads[0] + LIST, pthreads[0] + LIST}, {pthreads[0] + LIST, user, user}, {used, pthreads[1] + LIST, pthreads[2] + LIST}, {pthreads[1] + LIST, pthreads[2] + LIST, used}, {pthreads[2] + LIST, used, pthreads[1] + LIST}};
+    const uint64_t rings[][3] = {{user, pthreads[0] + LIST, pthreads[0] + LIST},
+                                 {pthreads[0] + LIST, user, user},
+                                 {used, pthreads[1] + LIST, pthreads[2] + LIST},
+                                 {pthreads[1] + LIST, pthreads[2] + LIST, used},
+                                 {pthreads[2] + LIST, used, pthreads[1] + LIST}};
     for (size_t i = 0; i < COUNT_OF(rings); i++)
         mock_write(rings[i][0], rings[i] + 1, 16);
 }
@@ -70,7 +84,8 @@ static ompd_thread_handle_t *open_thread(int number)
     ompd_thread_handle_t *thread = NULL;
     build_process(in_final_12);
     GIVES(ok, ompd_process_initialize(context_of(&mock), &space));
-    GIVES(ok, ompd_get_thread_handle(space, OMPD_THREAD_ID_LWP, 4, &(int){FIRST_LWP + number}, &thread));
+    GIVES(ok, ompd_get_thread_handle(space, OMPD_THREAD_ID_LWP, 4, &(int){FIRST_LWP + number},
+                                     &thread));
     return thread;
 }
 

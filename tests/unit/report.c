@@ -24,7 +24,8 @@ static void solve_slowly(struct model *model)
     /* The edges become the paths through stuck nodes. */
     for (int via = 0; via < NODES; via++)
         for (int pair = 0; model->stuck[via] && pair < NODES * NODES; pair++)
-            model->edges[pair / NODES][pair % NODES] |= model->edges[pair / NODES][via] && model->edges[via][pair % NODES];
+            model->edges[pair / NODES][pair % NODES] |=
+                model->edges[pair / NODES][via] && model->edges[via][pair % NODES];
 }
 
 TEST(the_wait_graph_finds_exactly_the_stuck_and_their_cycles)
@@ -43,7 +44,8 @@ TEST(the_wait_graph_finds_exactly_the_stuck_and_their_cycles)
         solve_slowly(&model);
         for (int pair = 0; pair < NODES * NODES; pair++) {
             int one = pair / NODES, other = pair % NODES;
-            bool together = model.stuck[one] && model.stuck[other] && model.edges[one][other] && model.edges[other][one];
+            bool together = model.stuck[one] && model.stuck[other] && model.edges[one][other] &&
+                            model.edges[other][one];
             CU_ASSERT(nodes[one]->stuck == model.stuck[one]);
             CU_ASSERT((nodes[one]->cycle && nodes[one]->cycle == nodes[other]->cycle) == together);
         }
@@ -61,8 +63,10 @@ TEST(ranges_name_exactly_their_numbers)
             PUSH(&arena, numbers, (int)random_below(64));
             given |= 1ULL << numbers.items[numbers.count - 1];
         }
-        for (char *text = (char *)format_ranges(&arena, &numbers, 64); *text; text += *text == ',') {
-            long first = strtol(text, &text, 10), last = *text == '-' ? strtol(text + 1, &text, 10) : first;
+        for (char *text = (char *)format_ranges(&arena, &numbers, 64); *text;
+             text += *text == ',') {
+            long first = strtol(text, &text, 10),
+                 last = *text == '-' ? strtol(text + 1, &text, 10) : first;
             CU_ASSERT(first == 0 || !(named >> (first - 1) & 1));
             while (first <= last)
                 named |= 1ULL << first++;

@@ -60,14 +60,16 @@ static struct code_facts scan(const struct cpu *cpu, const void *code, size_t si
     const struct module module = {.data = {MOCK_START + 0x1000, MOCK_END}};
     struct code_facts facts;
     mock_write(MOCK_START, code, size);
-    GIVES(ok, code_scan(&mock_target, cpu, &module, (struct range){MOCK_START, MOCK_START + size}, &facts));
+    GIVES(ok, code_scan(&mock_target, cpu, &module, (struct range){MOCK_START, MOCK_START + size},
+                        &facts));
     return facts;
 }
 
 TEST(a_getter_leads_to_its_variable)
 {
     /* endbr64; lea 0x1ff5(%rip), %rax; mov (%rax), %eax; ret */
-    const uint8_t x86[] = {0xf3, 0x0f, 0x1e, 0xfa, 0x48, 0x8d, 0x05, 0xf5, 0x1f, 0, 0, 0x8b, 0x00, 0xc3};
+    const uint8_t x86[] = {0xf3, 0x0f, 0x1e, 0xfa, 0x48, 0x8d, 0x05,
+                           0xf5, 0x1f, 0,    0,    0x8b, 0x00, 0xc3};
     /* adrp x0, +0x2000; ldr w0, [x0, 16]; ret */
     const uint32_t arm[] = {0xd0000000, 0xb9401000, 0xd65f03c0};
     CU_ASSERT(scan(&cpu_x86_64, x86, sizeof x86).last_global == MOCK_START + 0x2000);
@@ -92,7 +94,8 @@ TEST(decoding_any_bytes_stays_within_them)
             code[i] = (uint8_t)random_below(256);
         struct instruction decoded;
         if ((round % 2 ? &cpu_x86_64 : &cpu_aarch64)->decode(code, size, MOCK_START, &decoded))
-            CU_ASSERT(decoded.length >= 1 && decoded.length <= size && decoded.destination < CPU_REGISTERS && decoded.base < CPU_REGISTERS);
+            CU_ASSERT(decoded.length >= 1 && decoded.length <= size &&
+                      decoded.destination < CPU_REGISTERS && decoded.base < CPU_REGISTERS);
         free(code);
     }
 }

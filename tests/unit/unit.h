@@ -10,12 +10,12 @@
 
 void add_test(const char *name, void (*run)(void));
 
-#define TEST(name) \
-    static void name(void); \
+#define TEST(name)                                            \
+    static void name(void);                                   \
     __attribute__((constructor)) static void add_##name(void) \
-    { \
-        add_test(#name, name); \
-    } \
+    {                                                         \
+        add_test(#name, name);                                \
+    }                                                         \
     static void name(void)
 
 #define OK(call) CU_ASSERT_FATAL((call) == ompd_rc_ok)

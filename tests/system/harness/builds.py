@@ -104,7 +104,9 @@ class Build:
 
         def make():
             side_files.mkdir(exist_ok=True)
-            output_of(self.compiler, *flags, *headers, "-w", "-c", PROGRAMS / "record.c", "-o", record)
+            output_of(
+                self.compiler, *flags, *headers, "-w", "-c", PROGRAMS / "record.c", "-o", record
+            )
             words = [driver, PROGRAMS / source, record, *flags, *EXTRA_FLAGS.get(driver, headers)]
             output_of(*words, "-o", path, cwd=side_files)
 

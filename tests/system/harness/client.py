@@ -285,6 +285,8 @@ class Walk:
             "entry": None if function is None else {"line": self._line_of(function)},
             "generating": self._keep("task", or_none(space.generating, task)),
             "scheduling": self._keep("task", or_none(space.scheduling, task)),
-            "icvs": {f"{name}-var": text and int(text.split(",")[0]) for name, text in texts.items()},
+            "icvs": {
+                f"{name}-var": text and int(text.split(",")[0]) for name, text in texts.items()
+            },
             "schedule": or_none(space.icv_text, "run-sched-var", task),
         }

@@ -9,7 +9,9 @@ import gdb
 
 from .client import ADDRESS_SPACE, PARALLEL, TASK, THREAD, Library, Refusal, Space
 
-EVENTS = [f"{kind}_{moment}" for kind in ("parallel", "task", "thread") for moment in ("begin", "end")]
+EVENTS = [
+    f"{kind}_{moment}" for kind in ("parallel", "task", "thread") for moment in ("begin", "end")
+]
 libraries, spaces = {}, {}
 
 
@@ -27,7 +29,9 @@ class Inferior:
 def answer(function, *arguments):
     """A value, or the name of a code. Queries on a handle that is a code pass that on."""
     try:
-        return next((each for each in arguments[-1:] if isinstance(each, str)), None) or function(*arguments)
+        return next((each for each in arguments[-1:] if isinstance(each, str)), None) or function(
+            *arguments
+        )
     except Refusal as refusal:
         return refusal.args[0]
 
@@ -62,7 +66,10 @@ def describe(event):
     space, lwp = open_space(), gdb.selected_thread().ptid[1]
     thread = answer(space.thread, lwp)
     region, task = answer(space.region, thread), answer(space.task, thread)
-    (regions, after_regions), (tasks, after_tasks) = chain(space.enclosing, region), chain(space.generating, task)
+    (regions, after_regions), (tasks, after_tasks) = (
+        chain(space.enclosing, region),
+        chain(space.generating, task),
+    )
     owners = {ADDRESS_SPACE: space.handle, THREAD: thread, PARALLEL: region, TASK: task}
     icvs = {
         name: (answer(space.icv, name, owners[scope]), answer(space.icv_text, name, owners[scope]))
@@ -73,7 +80,9 @@ def describe(event):
         "event": event,
         "pid": gdb.selected_inferior().pid,
         "lwp": lwp,
-        "regions": [[space.icv(name, each) for name in ("levels-var", "team-size-var")] for each in regions],
+        "regions": [
+            [space.icv(name, each) for name in ("levels-var", "team-size-var")] for each in regions
+        ],
         "region_function": answer(space.function, first),
         "tasks": [describe_task(space, each) for each in tasks],
         "ends": [after_regions, after_tasks],

@@ -94,8 +94,10 @@ class Program:
             start = {lwp: self._run_time(lwp) for lwp in now[1]}
             for lwp in start:
                 wait_until(
-                    lambda: self.state_of(lwp) in "SXZ"
-                    or self._run_time(lwp) - start[lwp] > SPIN_NANOSECONDS,
+                    lambda: (
+                        self.state_of(lwp) in "SXZ"
+                        or self._run_time(lwp) - start[lwp] > SPIN_NANOSECONDS
+                    ),
                     "a thread to settle",
                 )
 
@@ -121,9 +123,7 @@ class Program:
         return self.await_core()
 
     def await_core(self):
-        wait_until(
-            lambda: self.state_of(self.pid) in "XZ" and self.thread_count() <= 1, "the core"
-        )
+        wait_until(lambda: self.state_of(self.pid) in "XZ" and self.thread_count() <= 1, "the core")
         return next(self.folder.glob("core*"))
 
     def thread_count(self):

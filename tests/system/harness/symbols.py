@@ -18,7 +18,11 @@ def for_any_library(program, runtime):
     maps = Path(f"/proc/{program.pid}/maps").read_text().splitlines()
     base = int(next(line for line in maps if str(runtime) in line).partition("-")[0], 16)
     rows = [line.split() for line in output_of("nm", "--defined-only", runtime).splitlines()]
-    text = "".join(f"{name} 0 {base + int(value, 16)}\n" for value, _, name in rows if "ompd" in name or "__kmp" in name)
+    text = "".join(
+        f"{name} 0 {base + int(value, 16)}\n"
+        for value, _, name in rows
+        if "ompd" in name or "__kmp" in name
+    )
     output = attached(program, "thread apply all print &__kmp_gtid", plugin=None)[0]
     for lwp, address in re.findall(r"LWP (\d+).*\n.*(0x\w+)", output):
         text += f"__kmp_gtid {lwp} {address}\n"

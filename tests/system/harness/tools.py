@@ -65,7 +65,9 @@ def measure(command, **options):
     """Seconds and peak kilobytes. GNU time starts it, since a child inherits its parent's peak."""
     began = time.perf_counter()
     words = ["/usr/bin/time", "-f", "%M", *map(str, command)]
-    done = subprocess.run(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True, **options)
+    done = subprocess.run(
+        words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True, **options
+    )
     return time.perf_counter() - began, int(done.stderr.split()[-1])
 
 
@@ -89,21 +91,40 @@ def facts(report):
     def task(number):
         found = tasks.get(number)
         links = {key: task(found.get(key)) for key in ("generating", "scheduling")} if found else {}
-        return found and {**found, **links, "id": None, "region": region(found["region"]), "depends_on": len(found["depends_on"])}
+        return found and {
+            **found,
+            **links,
+            "id": None,
+            "region": region(found["region"]),
+            "depends_on": len(found["depends_on"]),
+        }
 
     def thread(found):
         own = [frame for frame in found["backtrace"] if frame["file"]]
-        wait = found["waits_for"] and {**found["waits_for"], "tasks": len(found["waits_for"]["tasks"])}
+        wait = found["waits_for"] and {
+            **found["waits_for"],
+            "tasks": len(found["waits_for"]["tasks"]),
+        }
         where = found["where"] and {**found["where"], "calls": None}
         links = {"region": region(found["region"]), "task": task(found["task"])}
-        return {**found, **links, "number": None, "backtrace": own, "waits_for": wait, "where": where}
+        return {
+            **found,
+            **links,
+            "number": None,
+            "backtrace": own,
+            "waits_for": wait,
+            "where": where,
+        }
 
     return {
         "process": report["process"],
         "runtimes": report["runtimes"],
         "threads": {each["lwp"]: thread(each) for each in report["threads"]},
         "tasks": sorted(json.dumps(task(number), sort_keys=True) for number in tasks),
-        "findings": [(each["kind"], each["certainty"], sorted(each["threads"])) for each in report["findings"]],
+        "findings": [
+            (each["kind"], each["certainty"], sorted(each["threads"]))
+            for each in report["findings"]
+        ],
     }
 
 

@@ -96,14 +96,19 @@ class Score:
         if not self._check("shape", (number, "kind"), task and task["kind"], kind):
             return
         is_new = number not in self._ids
-        pair = self._ids.setdefault(number, task["id"]), self._true_ids.setdefault(task["id"], number)
+        pair = (
+            self._ids.setdefault(number, task["id"]),
+            self._true_ids.setdefault(task["id"], number),
+        )
         self._check("shape", (number, "identity"), pair, (task["id"], number))
         if not is_new:
             return
         self._check_region(true, self._regions.get(task["region"]))
         self._check_icvs(self.truth.icvs[number], task)
         if kind == "initial":
-            self._check("shape", (number, "is last"), (task["entry"], task["generating"]), (None, None))
+            self._check(
+                "shape", (number, "is last"), (task["entry"], task["generating"]), (None, None)
+            )
             return
         line = directive_above(self.truth.source, true["line"])
         self._check("entry", (number, kind), task["entry"] and task["entry"]["line"], line)
@@ -111,7 +116,10 @@ class Score:
         if kind == "explicit":
             scheduling = self._tasks.get(task.get("scheduling"))
             expected = self.truth.tasks[true["scheduling"]]
-            found = scheduling and (scheduling["kind"], self._true_ids.get(scheduling["id"], expected["task"]))
+            found = scheduling and (
+                scheduling["kind"],
+                self._true_ids.get(scheduling["id"], expected["task"]),
+            )
             if self._check("scheduling", number, found, (expected["kind"], expected["task"])):
                 self._check_task(expected, scheduling)
 
