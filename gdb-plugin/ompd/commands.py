@@ -15,7 +15,8 @@ COMMANDS: list[tuple[str, str, str | None, str]] = [
         """Choose the OMPD library. No other command needs this first.
 Usage: ompd init [PATH | --from-target]
 Without an argument, use our own library. PATH names another. --from-target loads the one that
-the program names in ompd_dll_locations, which runs that file's code: use it only on a trusted core.""",
+the program names in ompd_dll_locations, which runs that file's code:
+use it only on a core that you trust.""",
     ),
     (
         "why",
@@ -138,8 +139,10 @@ It gives events for `ompd step` and `ompd catch`, and the owners of locks.""",
 ]
 
 FUNCTIONS = {
-    "omp_thread_num": "The selected thread's number in its team, or -1 if it is in none.\nUsage: $omp_thread_num()",
-    "omp_level": "How many parallel regions enclose the selected thread, or -1 if it is in no team.\nUsage: $omp_level()",
+    "omp_thread_num": """The selected thread's number in its team, or -1 if it is in none.
+Usage: $omp_thread_num()""",
+    "omp_level": """How many regions enclose the selected thread, or -1 if it is in no team.
+Usage: $omp_level()""",
 }
 
 

@@ -22,14 +22,15 @@ def require_events() -> None:
         raise gdb.GdbError(f"This program's runtime shows no OMPD breakpoints. {ADVICE}") from None
     if not current.call("obstacle") and "OMP_DEBUG=enabled" not in current.render("env"):
         raise gdb.GdbError(
-            f"This runtime calls its OMPD breakpoints only with OMP_DEBUG=enabled. Set that, or: {ADVICE}"
+            "This runtime calls its OMPD breakpoints only with OMP_DEBUG=enabled. "
+            f"Set that, or: {ADVICE}"
         )
 
 
 def is_true_event() -> bool:
     """With the agent, a runtime's own breakpoints would report each event twice."""
     agent_code = session.of_selected_thread().agent_code()
-    return not agent_code or gdb.newest_frame().pc() in agent_code
+    return not agent_code or int(gdb.newest_frame().pc()) in agent_code
 
 
 class Catchpoint(gdb.Breakpoint):
@@ -57,7 +58,8 @@ def catch(words: list[str]) -> object:
         require_events()
     elif not _agent_is_on():
         gdb.write(
-            "Unless the runtime has symbols and OMP_DEBUG=enabled is set, this needs `ompd agent on`.\n"
+            "Unless the runtime has symbols and OMP_DEBUG=enabled is set, "
+            "this needs `ompd agent on`.\n"
         )
     for moment in words[1:] or ["begin", "end"]:
         Catchpoint(f"ompd_bp_{words[0]}_{moment}")
@@ -73,7 +75,8 @@ def agent(words: list[str]) -> object:
             paths.append(library_path(AGENT))
             if ":" in paths[-1] or len(paths[-1].split()) > 1:
                 raise gdb.GdbError(
-                    "LD_PRELOAD cannot name a path with a space or a colon. Install libompd elsewhere."
+                    "LD_PRELOAD cannot name a path with a space or a colon. "
+                    "Install libompd elsewhere."
                 )
         gdb.execute(
             "set environment LD_PRELOAD " + ":".join(paths)

@@ -30,8 +30,12 @@ def to_bytes(text: str | None) -> bytes | None:
     return None if text is None else text.encode(errors="surrogateescape")
 
 
+def _location(inlined: str | None, symtab: gdb.Symtab | None, line: int) -> native.Location:
+    return native.Location(to_bytes(inlined), to_bytes(symtab.fullname() if symtab else None), line)
+
+
 def physical_frames() -> list[list[gdb.Frame]]:
-    """The selected thread's frames. Each physical one comes last in a list of those inlined in it."""
+    """The selected thread's frames. Each physical one ends a list of those inlined in it."""
     groups: list[list[gdb.Frame]] = []
     group: list[gdb.Frame] = []
     try:
@@ -133,8 +137,9 @@ class Host:
         frames = []
         interrupted = True
         for *_, frame in self.stack(lwp):
-            frames.append((frame.pc(), int(frame.read_register("sp")) & WORD_MASK, interrupted))
-            interrupted = frame.type() in (gdb.SIGTRAMP_FRAME, gdb.DUMMY_FRAME)
+            sp = int(frame.read_register("sp")) & WORD_MASK
+            frames.append(native.Frame(frame.pc(), sp, interrupted))
+            interrupted = frame.type() != gdb.NORMAL_FRAME
         return self._give((native.Frame * len(frames))(*frames), result)
 
     def frame_register(self, lwp: int, index: int, number: int, value: Any) -> bool:
@@ -144,7 +149,7 @@ class Host:
         return True
 
     def symbol(self, address: int, start: Any) -> int:
-        _, _, text = gdb.format_address(address).partition(" <")
+        _, _, text = gdb.format_address(address).partition(" <")  # type: ignore[attr-defined]
         name, _, offset = text[:-1].rpartition("+")
         if not offset.isdigit():
             name, offset = text[:-1], "0"
@@ -167,7 +172,7 @@ class Host:
         symtab = block.function.symtab if block and block.function else found.symtab
         if symtab is None:
             return None, 0
-        key = symtab.objfile.filename + symtab.filename
+        key = f"{symtab.objfile.filename} {symtab.filename}"
         if address not in self._rows.get(key, ()):
             rows = self._rows.setdefault(key, {})
             for row in symtab.linetable():
@@ -179,7 +184,7 @@ class Host:
         return symtab, lines[len(lines) > 1 and lines[0] == gdb.find_pc_line(address - 1).line]
 
     def locate(self, address: int, opening: bool, result: Any) -> int:
-        block = gdb.current_progspace().block_for_pc(address)
+        block = self.inferior.progspace.block_for_pc(address)
         found = gdb.find_pc_line(address)
         symtab, line = self._opening(address, block) if opening else (found.symtab, found.line)
         functions = []
@@ -196,7 +201,7 @@ class Host:
                 if function.linkage_name.startswith("_Z")
                 else function.name.partition("(")[0]
             )
-            locations.append((to_bytes(name), to_bytes(symtab and symtab.fullname()), line))
+            locations.append(_location(name, symtab, line))
             symtab, line = function.symtab, function.line
-        locations.append((None, to_bytes(symtab and symtab.fullname()), line))
+        locations.append(_location(None, symtab, line))
         return self._give((native.Location * len(locations))(*locations), result)

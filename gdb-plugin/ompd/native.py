@@ -92,7 +92,7 @@ def _load() -> ctypes.PyDLL:
         ("agent_code", c_bool, c_void_p, c_void_p, c_void_p),
         ("logical_frames", c_size_t, c_void_p, c_int, c_bool, c_void_p),
     ):
-        function = getattr(loaded, "ompdr_" + name)
+        function = getattr(loaded, f"ompdr_{name}")
         function.restype, function.argtypes = result, arguments
     return loaded
 

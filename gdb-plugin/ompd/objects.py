@@ -1,4 +1,4 @@
-"""Threads, regions and tasks for users' scripts. They describe one stop; docs/scripting.md has them."""
+"""Threads, regions and tasks for users' scripts. docs/scripting.md describes them."""
 
 from __future__ import annotations
 

@@ -83,14 +83,15 @@ class Session:
                 return
 
     def begin(self, threads: list[gdb.InferiorThread], whole: bool = False) -> None:
-        """Starts a new snapshot. Only a `whole` one looks for a signal, which takes each thread in turn."""
+        """Starts a new snapshot. Only a `whole` one tries each thread for a signal."""
         inferior = self.host.inferior
         self.host.threads = {lwp_of(thread): thread for thread in threads}
         self.host.stacks = {}
         listed = (native.Thread * len(threads))(
-            *[(lwp_of(thread), thread.num) for thread in threads]
+            *[native.Thread(lwp_of(thread), thread.num) for thread in threads]
         )
-        is_local = inferior.connection is not None and inferior.connection.type == "native"
+        connection = inferior.connection  # type: ignore[attr-defined]
+        is_local = connection is not None and connection.type == "native"
         host_name = os.uname().nodename if is_local else None
         stop = native.Stop(
             inferior.pid,
@@ -183,7 +184,7 @@ def current(whole: bool = False) -> Session:
 
 
 def of_selected_thread() -> Session:
-    """A snapshot of that thread alone. It is quick, and others may be running, as in a condition."""
+    """A snapshot of that thread alone. It is quick, and others may run, as in a condition."""
     session = _session()
     if not session.is_current:
         session.begin([gdb.selected_thread()])
@@ -217,7 +218,7 @@ def _forget_modules(_event: object) -> None:
         session.is_obsolete = True
 
 
-for _name in ("cont", "memory_changed", "register_changed"):
+for _name in ("cont", "memory_changed", "register_changed", "inferior_call"):
     getattr(gdb.events, _name).connect(_forget_stop)
 gdb.events.new_thread.connect(_forget_threads)
 for _name in ("new_objfile", "clear_objfiles", "exited"):

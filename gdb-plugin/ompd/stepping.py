@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
-
 import gdb
 
 from . import session
@@ -38,7 +36,7 @@ class Move:
 
     def __init__(self) -> None:
         self._waypoints: list[Waypoint] = []
-        self._event: gdb.StopEvent | None = None
+        self._event: object = None
 
     def stop_at(self, location: str, is_event: bool = False, lowest_sp: int = 0) -> None:
         self._waypoints.append(Waypoint(location, gdb.selected_thread(), is_event, lowest_sp))
@@ -46,36 +44,36 @@ class Move:
     def stop_on_return_to(self, frame: gdb.Frame) -> None:
         self.stop_at(f"*{frame.pc():#x}", lowest_sp=_sp(frame))
 
-    def _note(self, event: gdb.StopEvent) -> None:
+    def _note(self, event: object) -> None:
         self._event = event
 
     def run(self, command: str) -> str:
-        """Returns "event", "waypoint" or "line", or "other" if the user should see the stop as it is."""
-        with ExitStack() as cleanup:
-            for waypoint in self._waypoints:
-                cleanup.callback(waypoint.delete)
-            gdb.events.stop.connect(self._note)
-            cleanup.callback(gdb.events.stop.disconnect, self._note)
+        """Returns "event", "waypoint" or "line", or "other" for a stop that the user must see."""
+        gdb.events.stop.connect(self._note)
+        try:
             gdb.execute("with suppress-cli-notifications on -- " + command, to_string=True)
-            event = self._event
-            if isinstance(event, gdb.BreakpointEvent):
-                reached = [
-                    waypoint for waypoint in self._waypoints if waypoint in event.breakpoints
-                ]
-                for hit in event.breakpoints:
-                    if hit.is_valid() and hit.visible:
-                        gdb.write(f"Breakpoint {hit.number}\n")
-                        return "other"
-                return "other" if not reached else "event" if reached[0].is_event else "waypoint"
-            if isinstance(event, gdb.SignalEvent):
-                gdb.write(
-                    f"Thread {gdb.selected_thread().num} received signal {event.stop_signal}.\n"
-                )
-            return "line" if event and not isinstance(event, gdb.SignalEvent) else "other"
+            return self._outcome()
+        finally:
+            gdb.events.stop.disconnect(self._note)
+            for waypoint in self._waypoints:
+                waypoint.delete()
+
+    def _outcome(self) -> str:
+        hits, signal = (getattr(self._event, name, None) for name in ("breakpoints", "stop_signal"))
+        if signal:
+            gdb.write(f"Thread {gdb.selected_thread().num} received signal {signal}.\n")
+        if not hits:
+            return "line" if self._event and not signal else "other"
+        for hit in hits:
+            if hit.is_valid() and hit.visible:
+                gdb.write(f"Breakpoint {hit.number}\n")
+                return "other"
+        reached = [waypoint for waypoint in self._waypoints if waypoint in hits]
+        return "other" if not reached else "event" if reached[0].is_event else "waypoint"
 
 
 def _in_runtime(frame: gdb.Frame, code: list[range]) -> bool:
-    return any(frame.pc() in addresses for addresses in code)
+    return any(int(frame.pc()) in addresses for addresses in code)
 
 
 def _watch_for_bodies(move: Move) -> None:
@@ -104,7 +102,7 @@ def _enter_body() -> str | None:
 
 
 def _leave_runtime(code: list[range]) -> str:
-    """Runs to the nearest frame of the program. A worker has none, and hands over to its primary."""
+    """Runs to the nearest frame of the program. A worker has none, so its primary takes over."""
     current, origin = session.current(), gdb.selected_thread()
     move = Move()
     _watch_for_bodies(move)

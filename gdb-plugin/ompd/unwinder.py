@@ -9,7 +9,7 @@ import struct
 from typing import Any, NamedTuple
 
 import gdb
-from gdb.unwinder import Unwinder, register_unwinder
+from gdb.unwinder import Unwinder, register_unwinder  # type: ignore[attr-defined]
 
 # mov sp, x29; str xzr, [x19]; ldp x19, x20, [sp], #16; ldp x29, x30, [sp], #16
 EPILOGUE = struct.pack("<4I", 0x910003BF, 0xF900027F, 0xA8C153F3, 0xA8C17BFD)

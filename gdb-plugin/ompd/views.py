@@ -98,7 +98,8 @@ def _libraries_of_target() -> list[str]:
         )
     except gdb.error:
         raise gdb.GdbError(
-            "The program names no OMPD library: its runtime is stripped or has none. Use `ompd init`."
+            "The program names no OMPD library: its runtime is stripped or has none. "
+            "Use `ompd init`."
         ) from None
     names = locations.dereference()
     paths: list[str] = []

@@ -19,7 +19,7 @@ static uint64_t call_target(ompdr_t *report, const struct thread *thread, size_t
 {
     struct constants constants = {0};
     uint64_t target;
-    int base = call->operand.base;
+    int base = (int)call->operand.base;
     if (!call->operand.known ||
         !frame_register(report, thread, index, base, &constants.values[base]))
         return 0;

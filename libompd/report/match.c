@@ -51,8 +51,8 @@ static segment_list cut_segments(ompdr_t *report, const struct stack *stack,
         }
     }
     /* The fork has been called, but the team does not exist yet, or no longer. */
-    if (segments.count == view->seats.count + 1 && segments.items[0].region->absent &&
-        !segments.items[0].tasks.count) {
+    if (segments.count > 1 && segments.count == view->seats.count + 1 &&
+        segments.items[0].region->absent && !segments.items[0].tasks.count) {
         segments.items++;
         segments.count--;
     }

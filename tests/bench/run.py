@@ -240,7 +240,8 @@ def measure_views(build, source, arguments, variables, views):
             for words in ([], ["--json"], ["--dot"])
         }
         # Each command starts from a fresh snapshot, and with GDB's own frames forgotten.
-        fresh = "python gdb.invalidate_cached_frames(); sys.modules['ompd.session']._forget_stop(None); began = time.perf_counter()"
+        fresh = "python gdb.invalidate_cached_frames(); began = time.perf_counter(); "
+        fresh += "sys.modules['ompd.session']._forget_stop(None)"
         commands = ["python import sys, time", "thread 2", "ompd parallel"]
         timed = [f"ompd {view}" for view in views] + ["thread apply all bt -1"] * ("bt" in views)
         commands += [

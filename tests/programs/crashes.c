@@ -70,6 +70,7 @@ static void descend(int left)
     if (left == 0) {
         CAUSES("crash");
         store();
+        return;
     }
 #pragma omp task untied
     descend(left - 1);

@@ -10,8 +10,8 @@ __attribute__((noinline)) static void visit(int number)
 
 SCENARIO(steps)
 {
-    int shared[3] = {11, 22, 33}, size = argument(0, 1);
-    sink = 0; /* before */
+    int shared[3] = {11, 22, 33}, size = argument(0, 1); /* NOLINT(*DeadStores) */
+    sink = 0;                                            /* before */
 #pragma omp parallel num_threads(size)
     {
         sink = 1; /* region begins */

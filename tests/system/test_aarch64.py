@@ -12,7 +12,8 @@ from test_truth import SCENARIOS, SETTINGS
 
 SYSROOT = "/usr/aarch64-linux-gnu"
 LIBOMP = RUNTIMES / "aarch64-libomp"
-HANGS = "lock_order nest_lock_ring critical_order mutex_order taskwait_with_lock ordered_with_lock straggler".split()
+HANGS = """lock_order nest_lock_ring critical_order mutex_order taskwait_with_lock
+ordered_with_lock straggler""".split()
 every_build = pytest.mark.parametrize(
     "runtime, optimize",
     [(kind, level) for kind in ("libomp", "libgomp") for level in ("-O0", "-O2")],

@@ -1,4 +1,4 @@
-"""Damaged targets, failing callbacks and stops at any moment. LIBOMPD_REPEAT multiplies the runs."""
+"""Damaged targets, failing callbacks and stops at any moment."""
 
 import ctypes
 import json

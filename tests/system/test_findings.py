@@ -10,7 +10,8 @@ from harness.programs import kernel_writes_cores
 HANGS = """lock_order lock_twice lock_twice_serial heap_locks nest_lock_ring nest_lock_victim
 critical_order critical_reentry critical_and_nest_lock barrier_in_critical barrier_with_nest_lock
 mutex_order mutex_and_critical mutex_across_region taskwait_with_lock taskgroup_with_lock
-dependence_with_lock ordered_with_lock across_teams straggler primary_straggles skipped_barrier beside_a_busy_thread""".split()
+dependence_with_lock ordered_with_lock across_teams straggler primary_straggles
+skipped_barrier beside_a_busy_thread""".split()
 BUILDS = builds.on_every_layout(builds.optimized_too(BOTH)[1::2]) + BOTH
 BUILDS += [GCC_ON_LIBOMP.but(optimize="-O2"), CLANG.but(debug=True)]
 BUILDS += [build.but(agent=True, optimize="-O2") for build in BOTH]

@@ -8,8 +8,9 @@ from harness.builds import BOTH, CLANG, GCC, GCC_ON_LIBOMP
 from harness.client import Walk
 from harness.truth import Score, Truth, line_finder
 
-REGIONS = """flat nested one_thread three_serial after_serial mixed_sizes if_false too_deep idle_pool
-smaller_team serial_after_team combined_loop roots teams teams_parallel changed_icvs""".split()
+REGIONS = """flat nested one_thread three_serial after_serial mixed_sizes if_false too_deep
+idle_pool smaller_team serial_after_team combined_loop roots teams teams_parallel
+changed_icvs""".split()
 TASKS = """deferred undeferred_in_nested undeferred_in_serial between_serial_regions taskwait_chain
 region_in_task taskloop outside_regions orphan""".split()
 SCENARIOS = [("regions.c", name) for name in REGIONS] + [("tasks.c", name) for name in TASKS]

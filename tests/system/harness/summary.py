@@ -12,14 +12,14 @@ themselves, and every answer is compared with that record, live and on a core.
 - **Facts** are levels, teams, thread numbers, task chains, entry points, scheduling tasks and ICVs.
   They come from the report and from the standard calls.
 - **Shape unknown** counts the report's missing levels, teams, thread numbers and task chains.
-- **Entries** is the share of entry points that the report knows, exactly or by inference.
+- **-O0** and **-O2** are the shares of entry points that the report knows, exactly or by inference.
 - **Standard calls** is the share that `ompd_get_task_function` alone knows.
 - `libomp` and `libgomp` are the system's, on Debian 12: libomp 14 and libgomp 12, both stripped.
   Debian's other versions are stripped too.
 - The AArch64 rows are Debian's libomp 19 and libgomp 12, under qemu-user with gdb-multiarch.
   AArch64 cores, the inspector on AArch64 and the agent's records there have not been run.
 
-| Runtime | Compiler | Setting | Facts | Wrong | Shape unknown | Entries, -O0 | Entries, -O2 | Standard calls |
+| Runtime | Compiler | Setting | Facts | Wrong | Shape unknown | -O0 | -O2 | Standard calls |
 |---|---|---|--:|--:|--:|--:|--:|--:|
 """
 
