@@ -26,6 +26,7 @@ static const struct routine routines[] = {
     {"GOMP_taskwait_depend", CALL_DEPENDENCE, ROLE_PLAIN, -1},
     {"__kmpc_omp_wait_deps", CALL_DEPENDENCE, ROLE_PLAIN, -1},
     {"__kmpc_omp_taskwait_deps_51", CALL_DEPENDENCE, ROLE_PLAIN, -1},
+    {"__kmpc_reduce_nowait", CALL_BARRIER, ROLE_SOMETIMES, -1},
     {"*_nowait", CALL_OTHER, ROLE_PLAIN, -1},
     {"GOMP_barrier*", CALL_BARRIER, ROLE_PLAIN, -1},
     {"GOMP_loop_end*", CALL_BARRIER, ROLE_PLAIN, -1},

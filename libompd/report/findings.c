@@ -36,13 +36,24 @@ static bool diagnose_lost_team(ompdr_t *report, const struct region *region)
     return true;
 }
 
+/* GCC gives an implicit barrier no line. Each copy of it then has that of the code before it. */
+static bool has_own_line(ompdr_t *report, const struct callout *callout)
+{
+    if (!callout->call || strncmp(callout->routine->pattern, "GOMP_", strlen("GOMP_")) != 0)
+        return callout->call;
+    uint64_t address = callout->call->address;
+    return locate_place(report, address)->locations->line !=
+           locate_place(report, address - 1)->locations->line;
+}
+
 static const char *barrier_site(ompdr_t *report, const struct thread *thread)
 {
     /* The compiler may have copied one barrier, so we go by the line. */
     struct whereabouts where = thread_whereabouts(report, thread);
-    const char *line = where.function && thread->stack->scopes.items[0]->callout.call
-                           ? line_text(report, where.location)
-                           : NULL;
+    const char *line =
+        where.function && has_own_line(report, &thread->stack->scopes.items[0]->callout)
+            ? line_text(report, where.location)
+            : NULL;
     return thread_seat(thread)->arrival == AT_FINAL_BARRIER ? "end" : line ? line : "";
 }
 

@@ -37,22 +37,27 @@ const struct flow_state *frame_flow(ompdr_t *report, const struct frame *frame)
     return call ? flow_at(report, call->address) : NULL;
 }
 
+enum frame_rank { HIDDEN, IN_SYSTEM, IN_LIBRARY, IN_EXECUTABLE, HAS_OWN_LINE };
+
+static enum frame_rank rank_of(ompdr_t *report, const struct frame *frame)
+{
+    const struct place *place = frame->place;
+    if (frame->hidden || place->in_system)
+        return frame->hidden ? HIDDEN : IN_SYSTEM;
+    const ompdr_location_t *location = own_location(locate_place(report, place->address));
+    return location && location->file         ? HAS_OWN_LINE
+           : location && place->in_executable ? IN_EXECUTABLE
+                                              : IN_LIBRARY;
+}
+
 const struct frame *scope_frame(ompdr_t *report, const struct scope *scope)
 {
-    const struct stack *stack = scope->thread->stack;
-    const struct frame *best = NULL;
-    int best_rank = 0;
-    /* A frame with a source line, else one of the executable, else any that is shown. */
-    for (const struct frame *frame = stack->frames + scope->first;
-         frame < stack->frames + scope->end && best_rank < 4; frame++) {
-        const struct place *place = frame->place;
-        int rank = frame->hidden                                             ? 0
-                   : place->in_system                                        ? 1
-                   : locate_place(report, place->address)->locations[0].file ? 4
-                   : place->in_executable                                    ? 3
-                                                                             : 2;
+    const struct frame *frames = scope->thread->stack->frames, *best = NULL;
+    enum frame_rank best_rank = HIDDEN;
+    for (size_t i = scope->first; i < scope->end && best_rank < HAS_OWN_LINE; i++) {
+        enum frame_rank rank = rank_of(report, &frames[i]);
         if (rank > best_rank) {
-            best = frame;
+            best = &frames[i];
             best_rank = rank;
         }
     }

@@ -27,6 +27,7 @@ static void read_holds(ompdr_t *report, struct thread *thread)
                  (struct hold){lock.state == ompt_state_wait_critical ? WAIT_CRITICAL : WAIT_LOCK,
                                lock.object, lock.site, EXACT});
     bool is_recorded = rc == ompd_rc_unavailable;
+    report->now.holds_are_recorded |= is_recorded;
 
     struct table seen = {0};
     for (const struct frame *frame = thread->stack->frames;
@@ -114,13 +115,15 @@ void find_owners(ompdr_t *report)
                 thread;
     EACH (thread, report->now.threads) {
         read_holds(report, thread);
-        const struct seat *seat = thread_seat(thread);
-        thread->may_hold_unseen = (!thread->view || (seat && seat->region->level == 0)) &&
-                                  may_hold_unseen(report, thread, &lock_users);
         EACH (hold, thread->holds)
             note_owner(report, &owners, thread, hold);
     }
     EACH (thread, report->now.threads) {
+        const struct seat *seat = thread_seat(thread);
+        /* A lock that the agent's records give to no OpenMP thread is held by another. */
+        bool is_outside = !thread->view || (seat && seat->region->level == 0);
+        thread->may_hold_unseen = (!thread->view && report->now.holds_are_recorded) ||
+                                  (is_outside && may_hold_unseen(report, thread, &lock_users));
         struct wait *wait = &thread->wait;
         const struct owner *owner =
             is_lock_wait(wait->kind)

@@ -54,11 +54,16 @@ static uint64_t directive_site(const struct scope *scope)
                                                                             : 0;
 }
 
+static const ompdr_location_t *best_location(const struct place *place)
+{
+    return own_location(place) ? own_location(place) : place->locations;
+}
+
 static const char *source_function(ompdr_t *report, const struct place *place)
 {
-    return place->locations[0].inlined ? place->locations[0].inlined
-           : place->symbol             ? function_text(report, place)
-                                       : NULL;
+    return best_location(place)->inlined ? best_location(place)->inlined
+           : place->symbol               ? function_text(report, place)
+                                         : NULL;
 }
 
 static const struct scope *starting_scope(const struct task *task)
@@ -141,7 +146,7 @@ struct whereabouts thread_whereabouts(ompdr_t *report, const struct thread *thre
     }
     const struct place *place =
         locate_place(report, jumped ? callout->call->address : frame->place->address);
-    struct whereabouts found = {source_function(report, place), place->locations, NULL,
+    struct whereabouts found = {source_function(report, place), best_location(place), NULL,
                                 jumped || !frame->interrupted};
     if (is_outlined(found.function)) {
         const char *origin = scope->task ? task_origin(report, scope->task) : NULL;

@@ -129,6 +129,16 @@ const struct place *locate_place(ompdr_t *report, uint64_t address)
     return place;
 }
 
+const ompdr_location_t *own_location(const struct place *place)
+{
+    static const char *const headers[] = {"/usr/include/*", "*/include/c++/*", "*/include/*/c++/*"};
+    for (const ompdr_location_t *location = place->locations;
+         location < place->locations + place->location_count; location++)
+        if (!matches_any(location->file, headers, COUNT_OF(headers)))
+            return location;
+    return NULL;
+}
+
 const ompdr_location_t *opening_line(ompdr_t *report, uint64_t function)
 {
     struct place *place = place_at(report, function);

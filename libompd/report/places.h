@@ -27,6 +27,8 @@ struct place {
 struct place *place_at(ompdr_t *report, uint64_t address);
 uint64_t function_start(ompdr_t *report, uint64_t address);
 const struct place *locate_place(ompdr_t *report, uint64_t address);
+/* Of a located place, the innermost that is not in a system header, or null. */
+const ompdr_location_t *own_location(const struct place *place);
 const ompdr_location_t *opening_line(ompdr_t *report, uint64_t function);
 
 /* Whether a compiler made this function from a construct's body. */

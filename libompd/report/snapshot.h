@@ -165,7 +165,7 @@ struct snapshot {
     ompdr_stop_t stop;
     struct table pages, places, calls, callees, functions, labels, frame_lines, threads_by_lwp;
 
-    bool runtimes_read, captured, diagnosed, stack_overflow, has_several_roots;
+    bool runtimes_read, captured, diagnosed, stack_overflow, has_several_roots, holds_are_recorded;
     VECTOR(ompdx_runtime_info_t *) runtimes;
     uint64_t agent_low, agent_high;
     thread_list threads;

@@ -39,8 +39,9 @@ const char *check_report(struct arena *arena, json_object *report)
         return arena_printf(
             arena, "it has schema %d, and this release reads up to %d; use a newer ompd-inspect",
             schema, SCHEMA_VERSION);
-    if (schema < 1 && json_object_object_get_ex(report, "schema", NULL)) return "its \"schema\" is not a positive whole number";
-if (schema < 1 || !member_of(report, "process", json_type_object) ||
+    if (schema < 1 && json_object_object_get_ex(report, "schema", NULL))
+        return "its \"schema\" is not a positive whole number";
+    if (schema < 1 || !member_of(report, "process", json_type_object) ||
         !member_of(report, "threads", json_type_array))
         return "it holds JSON that is not a report of `ompd-inspect --json`";
     return NULL;

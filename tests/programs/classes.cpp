@@ -1,6 +1,8 @@
 // Regions in a template's method and in a lambda.
 #include "record.h"
 
+#include <mutex>
+
 namespace physics
 {
 template <typename Number> struct Solver {
@@ -21,6 +23,18 @@ template <typename Number> struct Solver {
     }
 };
 } // namespace physics
+
+static std::mutex guarded;
+
+SCENARIO(locks_twice)
+{
+    expect(1);
+#pragma omp parallel num_threads(1)
+    {
+        std::lock_guard<std::mutex> first(guarded);
+        WAITS("working", std::lock_guard<std::mutex> second(guarded));
+    }
+}
 
 SCENARIO(method)
 {

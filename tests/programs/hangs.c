@@ -411,6 +411,56 @@ SCENARIO(primary_straggles)
     }
 }
 
+/* From five threads on, libomp gathers a reduction in a barrier of its own. */
+SCENARIO(in_reduction)
+{
+    int sum = 0;
+    start(8);
+#pragma omp parallel for reduction(+ : sum) schedule(static) num_threads(8)
+    for (int i = 0; i < 8; i++) {
+        (i == 5 ? dawdle : arrive)();
+        sum += i;
+    }
+    result = sum;
+}
+
+/* GCC makes several copies of the loop's one barrier. */
+SCENARIO(copied_barrier)
+{
+    start(4);
+#pragma omp parallel num_threads(4)
+    {
+        int number = omp_get_thread_num();
+        if (number == 3)
+            dawdle();
+        arrive();
+        if (number == 0)
+            post(&held);
+#pragma omp for schedule(dynamic)
+        for (int i = 0; i < 1; i++)
+            post(&result);
+        if (number == 0)
+            say("\"done\":true");
+    }
+}
+
+SCENARIO(two_barriers)
+{
+    start(4);
+#pragma omp parallel num_threads(4)
+    if (omp_get_thread_num() == 3) {
+        park();
+    } else if (omp_get_thread_num() == 1) {
+        CAUSES("barrier_mismatch");
+        arrive();
+#pragma omp barrier
+        post(&result);
+    } else {
+        arrive();
+        synchronize();
+    }
+}
+
 SCENARIO(skipped_barrier)
 {
     start(4);

@@ -11,7 +11,7 @@ HANGS = """lock_order lock_twice lock_twice_serial heap_locks nest_lock_ring nes
 critical_order critical_reentry critical_and_nest_lock barrier_in_critical barrier_with_nest_lock
 mutex_order mutex_and_critical mutex_across_region taskwait_with_lock taskgroup_with_lock
 dependence_with_lock ordered_with_lock across_teams straggler primary_straggles
-skipped_barrier beside_a_busy_thread""".split()
+skipped_barrier beside_a_busy_thread in_reduction copied_barrier""".split()
 BUILDS = builds.on_every_layout(builds.optimized_too(BOTH)[1::2]) + BOTH
 BUILDS += [GCC_ON_LIBOMP.but(optimize="-O2"), CLANG.but(debug=True)]
 BUILDS += [build.but(agent=True, optimize="-O2") for build in BOTH]
@@ -72,6 +72,13 @@ def test_forked_child(build, scenario, start):
     program = start(build, "hangs.c", scenario)
     finding = check_finding(program, tools.report_of("-p", program.pid))
     assert "fork()" in finding["message"] and "omp_pause_resource_all" in finding["message"]
+
+
+@pytest.mark.parametrize("build", builds.optimized_too(BOTH), ids=str)
+def test_two_barriers(build, start):
+    program = start(build, "hangs.c", "two_barriers")
+    (finding,) = tools.findings(tools.report_of("-p", program.pid), "barrier_mismatch")
+    assert finding["threads"] == [program.records("causes")[0]["lwp"]]
 
 
 @pytest.mark.parametrize("build", BOTH, ids=str)

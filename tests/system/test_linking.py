@@ -25,8 +25,16 @@ def test_cpp_names_are_demangled(build, start):
     program = start(build, "classes.cpp", "method").stop()
     check(program, "classes.cpp", tools.report_of("-p", program.pid))
     for text in (tools.inspect("-p", program.pid), *tools.attached(program, "ompd tree")):
-        assert "parallel region in physics::Solver<double>::solve() at classes.cpp:9" in text
+        assert "parallel region in physics::Solver<double>::solve() at classes.cpp:11" in text
         assert "_Z" not in text
+
+
+@pytest.mark.parametrize("build", builds.optimized_too(BOTH), ids=str)
+def test_a_wait_is_placed_outside_the_standard_headers(build, start):
+    program = start(build, "classes.cpp", "locks_twice")
+    (finding,) = tools.report_of("-p", program.pid)["findings"]
+    assert "pthread mutex guarded" in finding["message"]
+    assert f"classes.cpp:{program.records('line')[0]['line']}," in finding["message"]
 
 
 @pytest.mark.parametrize("build", builds.optimized_too([GCC] + FLANG), ids=str)
