@@ -7,10 +7,16 @@
 
 enum { MAX_RUNTIMES = 64 };
 
+/* One of the agent's records, on a thread's stack. */
+struct trail {
+    uint64_t pthread, scope;
+};
+
 struct agent {
     uint64_t address; /* of its registry; 0 if there is no agent */
     struct range extent;
     struct agent_registry registry;
+    struct trail last_forker;
     struct map teams; /* the last that each thread was seen to fork at each level */
 };
 
@@ -50,9 +56,7 @@ struct _ompd_task_handle {
     struct runtime *runtime;
     struct task task;
     /* Where the agent's record of it, or of the task that led to it, was last seen. */
-    struct trail {
-        uint64_t pthread, scope;
-    } trail;
+    struct trail trail;
 };
 
 /* Opens a function that takes a handle and gives a result. */

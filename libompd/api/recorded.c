@@ -135,15 +135,34 @@ static ompd_rc_t find_scope(ompd_task_handle_t *task, struct scope_walk *walk)
     return rc;
 }
 
+static ompd_rc_t seek_forker(const ompd_task_handle_t *task, struct scope_walk *walk,
+                             uint64_t steps)
+{
+    while (!walk->scope.forked_function || walk->scope.forked_level != task->task.region.level ||
+           !range_holds(task->runtime->module.extent, walk->scope.forked_runtime))
+        TRY(steps-- ? walk_outwards(task->space, walk) : ompd_rc_unavailable);
+    return ompd_rc_ok;
+}
+
 static ompd_rc_t region_function(const ompd_task_handle_t *task, uint64_t *function)
 {
-    struct scope_walk walk;
-    uint64_t pthread;
-    TRY(read_registry(task->space) == ompd_rc_ok ? ompd_rc_ok : ompd_rc_needs_state_tracking);
-    TRY(walk_member(task, 0, &walk, &pthread));
-    while (!walk.scope.forked_function || walk.scope.forked_level != task->task.region.level ||
-           !range_holds(task->runtime->module.extent, walk.scope.forked_runtime))
-        TRY(walk_outwards(task->space, &walk));
+    ompd_address_space_handle_t *space = task->space;
+    struct trail *last = &space->agent.last_forker;
+    struct scope_walk walk = {0};
+    TRY(read_registry(space) == ompd_rc_ok ? ompd_rc_ok : ompd_rc_needs_state_tracking);
+    /* A tool that goes outwards through one thread's regions asks next for one close to the last.
+     */
+    bool is_near = last->scope && last->pthread == task->trail.pthread &&
+                   read_thread(space, last->pthread, &walk.thread) == ompd_rc_ok &&
+                   move_to(space, &walk, last->scope) == ompd_rc_ok &&
+                   walk.scope.kind != AGENT_ENDED &&
+                   seek_forker(task, &walk, NEAR_SCOPES) == ompd_rc_ok;
+    if (!is_near) {
+        last->scope = 0;
+        TRY(walk_member(task, 0, &walk, &last->pthread));
+        TRY(seek_forker(task, &walk, MAX_TASKS));
+    }
+    last->scope = walk.address;
     *function = walk.scope.forked_function;
     return ompd_rc_ok;
 }

@@ -37,6 +37,10 @@ ompd_rc_t gomp_attach(struct runtime *runtime)
         /* Until the loader has relocated the library, the offset is 0. */
         if (thread == 0 && !runtime_is_static(runtime))
             return ompd_rc_unavailable;
+        struct range since_9;
+        gomp->pools_list_roots =
+            gomp->generation > GOMP_9 ||
+            runtime_symbol(runtime, "omp_pause_resource", &since_9) == ompd_rc_ok;
         gomp->thread_offset =
             thread +
             (process->cpu->thread_pointer_follows ? process->pthreads.control_block_size : 0);

@@ -34,6 +34,7 @@ struct gomp {
     uint64_t thread_offset;            /* from pthread_t to the runtime's record */
     uint64_t icv_variables[ICV_COUNT]; /* found on demand */
     struct gomp_list nthreads_list, bind_list;
+    bool pools_list_roots; /* version 8 leaves that entry uninitialised */
     uint64_t last_root;
 };
 
@@ -63,6 +64,7 @@ ompd_rc_t gomp_attach(struct runtime *runtime);
 /* regions.c */
 ompd_rc_t gomp_team_region(struct runtime *runtime, uint64_t team, uint64_t witness,
                            struct region *region);
+ompd_rc_t gomp_pool_root(struct runtime *runtime, const struct record *pool, uint64_t *root);
 ompd_rc_t gomp_root_region(struct runtime *runtime, uint64_t witness, struct region *region);
 /* The level-1 team of a thread that is the primary of all its teams; 0 if it is in none.
  * `unavailable` for a worker. */

@@ -93,6 +93,14 @@ static ompd_rc_t search_root(struct runtime *runtime, uint64_t pool, uint64_t *r
     return ompd_rc_stale_handle;
 }
 
+ompd_rc_t gomp_pool_root(struct runtime *runtime, const struct record *pool, uint64_t *root)
+{
+    uint64_t threads = GOMP_WORD(runtime, pool, pool_threads);
+    return threads && gomp_of(runtime)->pools_list_roots
+               ? target_read_word(&runtime->process->target, threads, root)
+               : search_root(runtime, pool->address, root);
+}
+
 static ompd_rc_t find_root(struct runtime *runtime, uint64_t witness, uint64_t *root)
 {
     struct record thread, pool;
@@ -101,11 +109,9 @@ static ompd_rc_t find_root(struct runtime *runtime, uint64_t witness, uint64_t *
     if (GOMP_INT(runtime, &thread, thread_level) == 0)
         return ompd_rc_ok;
     TRY(GOMP_READ(runtime, pool, GOMP_WORD(runtime, &thread, thread_pool), &pool));
-    uint64_t threads = GOMP_WORD(runtime, &pool, pool_threads);
-    if (threads)
-        return target_read_word(&runtime->process->target, threads, root);
-    return is_root_of(runtime, witness, pool.address) ? ompd_rc_ok
-                                                      : search_root(runtime, pool.address, root);
+    bool is_root =
+        !GOMP_WORD(runtime, &pool, pool_threads) && is_root_of(runtime, witness, pool.address);
+    return is_root ? ompd_rc_ok : gomp_pool_root(runtime, &pool, root);
 }
 
 ompd_rc_t gomp_root_region(struct runtime *runtime, uint64_t witness, struct region *region)

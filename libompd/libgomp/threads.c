@@ -14,7 +14,7 @@ static ompd_rc_t is_pooled(struct runtime *runtime, const struct record *worker,
     if (GOMP_WORD(runtime, &pool, pool_last_team) == team ||
         number >= (uint32_t)GOMP_INT(runtime, &pool, pool_used))
         return ompd_rc_ok;
-    TRY(target_read_word(target, GOMP_WORD(runtime, &pool, pool_threads), &root_address));
+    TRY(gomp_pool_root(runtime, &pool, &root_address));
     TRY(target_read_word(target, GOMP_WORD(runtime, &pool, pool_threads) + 8 * (uint64_t)number,
                          &listed));
     if (listed != worker->address)

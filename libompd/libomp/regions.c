@@ -90,6 +90,8 @@ ompd_rc_t kmp_enclosing_region(struct runtime *runtime, const struct region *reg
     struct record parent;
     TRY(KMP_READ(runtime, team, region->private_words[REGION_PARENT], &parent));
     int32_t parent_level = KMP_INT(runtime, &parent, team_level);
+    if (parent_level < 0)
+        return ompd_rc_error;
     if ((flags & REGION_SHARES_TEAM) && parent_level < region->level - 1) {
         *enclosing = *region;
         enclosing->level--;

@@ -159,6 +159,12 @@ struct task *keep_task(ompdr_t *report, ompd_task_handle_t *handle, int runtime)
         region = keep_region(report, parallel, runtime);
         task = find_task(report, handle);
     }
+    /* A handle that a chain has led to knows its place, which one from a region must search for. */
+    if (task && task->kind != ompdx_task_explicit) {
+        library->ompd_rel_task_handle(task->handle);
+        task->handle = handle;
+        return task;
+    }
     if (task || !region ||
         (library->extended && library->ompdx_get_task_info(handle, &info) != ompd_rc_ok) ||
         info.kind != ompdx_task_explicit) {

@@ -215,7 +215,7 @@ const char *state_text(ompdr_t *report, const struct thread *thread)
                     certainty_mark(wait->kind == WAIT_MUTEX ? INFERRED : thread->state_certainty));
     if (thread->state)
         return TEXT("%s%s", state_name(thread->state), certainty_mark(thread->state_certainty));
-    return thread->view ? "state unknown" : "not OpenMP";
+    return thread->view || thread->unreadable ? "state unknown" : "not OpenMP";
 }
 
 static const char *holder_text(ompdr_t *report, const struct thread *thread)

@@ -105,10 +105,11 @@ static enum call_kind callout_kind(const struct scope *scope)
 
 static uint64_t outlined_function(const struct place *place)
 {
-    return is_outlined(place->symbol) && !strstr(place->symbol, "_debug__") &&
-                   !strstr(place->symbol, ".cold")
-               ? place->function
-               : 0;
+    /* These are parts of one. Clang's names for inner regions begin with those of the outer ones.
+     */
+    static const char *const parts[] = {"*_debug__", "*_debug__.[0-9]*", "*.cold*"};
+    bool is_part = matches_any(place->symbol, parts, COUNT_OF(parts));
+    return is_outlined(place->symbol) && !is_part ? place->function : 0;
 }
 
 /* What a scope is, and which function it runs, from the call by which the outer one led to it. */

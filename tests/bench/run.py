@@ -258,6 +258,7 @@ def scaling():
         for what, source, scenario, sizes, variables, views in (
             ("threads", "regions.c", "flat", (410, 4096), QUIET, VIEWS),
             ("tasks deep", "tasks.c", "deep", (1000, 10000), DEEP, VIEWS),
+            ("levels of regions", "regions.c", "deep", (500, 5000), QUIET, ["parallel"]),
             ("blocked tasks", "pending.c", "chain", (10000, 100000), QUIET, ["tasks", "json"]),
         ):
             small, large = (

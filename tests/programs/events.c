@@ -107,8 +107,10 @@ SCENARIO(forks_and_execs)
 #pragma omp parallel num_threads(3)
     post(&result);
     /* libomp 16 hangs in a child's exit handlers. */
-    if (fork() == 0)
+    if (fork() == 0) {
+        alarm(20);
         (dlsym(RTLD_DEFAULT, "kmp_get_blocktime") ? _exit : exit)(0);
+    }
     wait(NULL);
     finish();
     execl("/proc/self/exe", "events", "constructs", NULL);

@@ -292,6 +292,21 @@ SCENARIO(two_phases)
     }
 }
 
+static void nest(int left)
+{
+#pragma omp parallel num_threads(1)
+    if (left > 1)
+        nest(left - 1);
+    else
+        park();
+}
+
+SCENARIO(deep)
+{
+    expect(1);
+    nest(argument(0, 100));
+}
+
 SCENARIO(not_started)
 {
     expect(1);

@@ -9,7 +9,7 @@ SCENARIOS = """barrier last_barrier loop_end region_end idle taskwait taskgroup 
 named_critical lock nested_lock ordered""".split()
 POLICIES = {
     "spinning": {"OMP_WAIT_POLICY": "active", "KMP_BLOCKTIME": "infinite"},
-    "sleeping": {"OMP_WAIT_POLICY": "passive", "KMP_BLOCKTIME": "0"},
+    "sleeping": {"GOMP_SPINCOUNT": "0", "KMP_BLOCKTIME": "0"},
 }
 NAMES = {"named_critical": "update", "lock": "plain_lock", "nested_lock": "nest_lock"}
 BUILDS = builds.on_every_layout(builds.optimized_too(BOTH)[1::2]) + BOTH

@@ -22,6 +22,10 @@ OTHER_LIBOMPS = [f"libomp-debian-{version}" for version in (13, 14, 16, 19)] + [
     f"libomp-conda-{version}{form}" for version in (17, 22, 23) for form in ("", "-stripped")
 ]
 OTHER_LIBGOMPS = [f"libgomp-conda-{version}-stripped" for version in (9, 11, 13, 16)]
+# Folders of RUNTIMES to try in place of those.
+if CHOSEN := os.environ.get("LIBOMPD_RUNTIMES", "").split():
+    OTHER_LIBOMPS = [name for name in CHOSEN if name.startswith("libomp")]
+    OTHER_LIBGOMPS = [name for name in CHOSEN if name.startswith("libgomp")]
 DRIVERS = {
     ("gcc", ".cpp"): "g++",
     ("gcc", ".f90"): "gfortran",
@@ -107,7 +111,15 @@ class Build:
             output_of(
                 self.compiler, *flags, *headers, "-w", "-c", PROGRAMS / "record.c", "-o", record
             )
-            words = [driver, PROGRAMS / source, record, *flags, *EXTRA_FLAGS.get(driver, headers)]
+            newer = [self.runtime_file()] if headers else []
+            words = [
+                driver,
+                PROGRAMS / source,
+                record,
+                *newer,
+                *flags,
+                *EXTRA_FLAGS.get(driver, headers),
+            ]
             output_of(*words, "-o", path, cwd=side_files)
 
         inputs = [PROGRAMS / name for name in (source, "record.c", "record.h")]
