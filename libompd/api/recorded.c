@@ -241,8 +241,14 @@ ompd_rc_t recorded_state(const ompd_thread_handle_t *thread, ompd_rc_t found, om
     TRY(thread->runtime->backend->thread_region(thread->runtime, &thread->thread, &region,
                                                 &thread_num));
     /* A region that did not come through the agent has waits that do not either. */
-    if (!walk.address && !walk.scope.state && !region.is_initial)
-        return found;
+    if (!walk.address && !walk.scope.state && !region.is_initial) {
+        const ompd_task_handle_t member = {
+            .space = thread->space, .runtime = thread->runtime, .task.region = region};
+        uint64_t function;
+        if (region_function(&member, &function) != ompd_rc_ok)
+            return found;
+        walk.scope.state = ompt_state_overhead;
+    }
     *state = walk.scope.state    ? walk.scope.state
              : region.is_initial ? ompt_state_work_serial
                                  : ompt_state_work_parallel;

@@ -71,6 +71,9 @@ ompd_rc_t gomp_root_region(struct runtime *runtime, uint64_t witness, struct reg
 ompd_rc_t gomp_outermost_team(struct runtime *runtime, const struct record *thread, uint64_t *team);
 ompd_rc_t gomp_enclosing_region(struct runtime *runtime, const struct region *region,
                                 struct region *enclosing);
+/* Whether the primary has left. A nested team's workers keep it, freed or not, until they end. */
+ompd_rc_t gomp_has_ended(struct runtime *runtime, const struct region *region, uint64_t pool,
+                         bool *has_ended);
 ompd_rc_t gomp_region_thread(struct runtime *runtime, const struct region *region,
                              int32_t thread_num, struct thread *thread);
 

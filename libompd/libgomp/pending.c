@@ -81,8 +81,9 @@ static ompd_rc_t visit_detached(struct queue_walk *walk, int32_t thread_num)
     ompd_rc_t rc = gomp_region_thread(runtime, walk->region, thread_num, &thread);
     if (rc == ompd_rc_ok)
         rc = gomp_thread_task(runtime, &thread, &task);
-    while (rc == ompd_rc_ok && task.region.level >= walk->region->level) {
-        if (--walk->budget == 0)
+    for (struct cycle_guard guard = {0};
+         rc == ompd_rc_ok && task.region.level >= walk->region->level;) {
+        if (!cycle_guard_step(&guard, task.address, MAX_TASKS))
             return ompd_rc_error;
         if (task.kind == ompdx_task_explicit && task.region.team == walk->region->team)
             TRY(visit_queue(walk, task.address + children));

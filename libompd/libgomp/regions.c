@@ -174,6 +174,30 @@ static ompd_rc_t find_primary(struct runtime *runtime, const struct region *regi
     return find_worker(runtime, &outer, inner.private_words[REGION_PRIMARY_NUMBER], primary);
 }
 
+ompd_rc_t gomp_has_ended(struct runtime *runtime, const struct region *region, uint64_t pool,
+                         bool *has_ended)
+{
+    struct record primary;
+    struct region current;
+    uint64_t address;
+    ompd_rc_t rc = find_primary(runtime, region, &address);
+    /* An outer team that is damaged says nothing about this one. */
+    *has_ended = rc == ompd_rc_unavailable || rc == ompd_rc_stale_handle;
+    if (rc != ompd_rc_ok)
+        return ompd_rc_ok;
+    TRY(GOMP_READ(runtime, thread, address, &primary));
+    /* A target region that runs on the host has put the primary's record aside. */
+    if (GOMP_WORD(runtime, &primary, thread_pool) != pool)
+        return ompd_rc_ok;
+    if ((*has_ended = GOMP_INT(runtime, &primary, thread_level) < region->level))
+        return ompd_rc_ok;
+    rc = gomp_team_region(runtime, GOMP_WORD(runtime, &primary, thread_team), address, &current);
+    while (rc == ompd_rc_ok && current.level > region->level)
+        rc = outer_team_region(runtime, &current, &current);
+    *has_ended = rc == ompd_rc_ok && current.team != region->team;
+    return ompd_rc_ok;
+}
+
 ompd_rc_t gomp_region_thread(struct runtime *runtime, const struct region *region,
                              int32_t thread_num, struct thread *thread)
 {

@@ -54,6 +54,11 @@ ompd_rc_t gomp_place_thread(struct runtime *runtime, const struct thread *thread
     }
     TRY(gomp_team_region(runtime, GOMP_WORD(runtime, &place->thread, thread_team), thread->address,
                          &place->region));
+    if (number != 0 && level > 1)
+        TRY(gomp_has_ended(runtime, &place->region, GOMP_WORD(runtime, &place->thread, thread_pool),
+                           idle));
+    if (*idle)
+        return ompd_rc_unavailable;
     /* The team, the number and the level change in separate steps. */
     return place->region.level == level && number >= 0 && number < place->region.size
                ? ompd_rc_ok

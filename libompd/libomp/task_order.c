@@ -14,8 +14,9 @@ struct stack_search {
 
 static bool saved_levels_match(struct runtime *runtime, uint64_t saved, int32_t levels)
 {
-    for (; saved && levels > 1; levels--)
-        if (target_read_word(&runtime->process->target,
+    for (struct cycle_guard guard = {0}; saved && levels > 1; levels--)
+        if (!cycle_guard_step(&guard, saved, MAX_LEVELS) ||
+            target_read_word(&runtime->process->target,
                              saved + kmp_layout_of(runtime)->level_parent, &saved) != ompd_rc_ok)
             return false;
     return !saved && levels == 1;

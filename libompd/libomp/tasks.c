@@ -235,8 +235,17 @@ ompd_rc_t kmp_resolve_task(struct runtime *runtime, const struct task *task, str
                         task->region.private_words[REGION_FLAGS] & REGION_IN_TEAMS, &top));
     TRY(find_innermost_record(runtime, &top, &address));
     TRY(innermost_task(runtime, &top, address, resolved));
-    for (uint32_t steps = 0; resolved->region.team == task->region.team && steps < MAX_TASKS;
-         steps++) {
+    /* With no explicit task and no saved levels, every level has the same place. */
+    if (resolved->kind == ompdx_task_implicit &&
+        resolved->private_words[TASK_ORDER] == ORDER_PLAIN && resolved->address == task->address &&
+        task->region.level <= top.level) {
+        resolved->region = task->region;
+        return ompd_rc_ok;
+    }
+    for (struct cycle_guard guard = {0}; resolved->region.team == task->region.team;) {
+        if (resolved->kind == ompdx_task_explicit &&
+            !cycle_guard_step(&guard, resolved->address, MAX_TASKS))
+            return ompd_rc_error;
         if (resolved->address == task->address &&
             (task->kind == ompdx_task_explicit || resolved->region.level == task->region.level))
             return ompd_rc_ok;

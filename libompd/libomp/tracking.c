@@ -117,10 +117,9 @@ static ompd_rc_t region_tool_data(struct runtime *runtime, const struct region *
     *data = record_word(&team, layout->team_tool_data);
     uint64_t saved = record_word(&team, layout->team_saved_levels);
     int32_t top = record_int(&team, layout->team_level);
-    if (top > MAX_LEVELS)
-        return ompd_rc_error;
+    struct cycle_guard guard = {0};
     for (int32_t level = top; level > region->level; level--) {
-        if (!saved)
+        if (!saved || !cycle_guard_step(&guard, saved, MAX_LEVELS))
             return ompd_rc_unavailable;
         TRY(target_read_word(target, saved + layout->level_tool_data, data));
         TRY(target_read_word(target, saved + layout->level_parent, &saved));

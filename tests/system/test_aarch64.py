@@ -66,7 +66,9 @@ def test_hang(runtime, optimize, scenario, launch, tmp_path):
     program, report = report_under_qemu(launch, tmp_path, runtime, optimize, "hangs.c", scenario)
     causes = program.records("causes")
     found = [(finding["kind"], sorted(finding["threads"])) for finding in report["findings"]]
-    assert found == [(causes[0]["causes"], sorted(cause["lwp"] for cause in causes))]
+    assert found == [(causes[0]["causes"], sorted(cause["lwp"] for cause in causes))], report[
+        "threads"
+    ]
 
 
 def test_the_library_and_the_agent_cross_build(tmp_path):

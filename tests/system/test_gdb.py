@@ -147,7 +147,11 @@ def test_python_objects(build, start, tmp_path):
 @both_runtimes
 def test_logical_backtraces(build, gdb, start):
     program = start(build, "regions.c", "nested")
-    commands = ["thread 6", "ompd bt on", "bt", "ompd bt on continued", "bt", "ompd bt off", "bt"]
+    worker = next(
+        each for each in program.records("level")[::-1] if each["level"] == 2 and each["thread_num"]
+    )
+    select = f"thread {program.lwps().index(worker['lwp']) + 1}"
+    commands = [select, "ompd bt on", "bt", "ompd bt on continued", "bt", "ompd bt off", "bt"]
     own, continued, plain = tools.attached(program, *commands, debugger=gdb)[2::2]
     assert own.count("parallel region in nested()") == 1 and " main " not in own
     assert continued.count("parallel region in nested()") == 2
