@@ -235,11 +235,12 @@ ompd_rc_t kmp_resolve_task(struct runtime *runtime, const struct task *task, str
                         task->region.private_words[REGION_FLAGS] & REGION_IN_TEAMS, &top));
     TRY(find_innermost_record(runtime, &top, &address));
     TRY(innermost_task(runtime, &top, address, resolved));
-    /* With no explicit task and no saved levels, every level has the same place. */
-    if (resolved->kind == ompdx_task_implicit &&
-        resolved->private_words[TASK_ORDER] == ORDER_PLAIN && resolved->address == task->address &&
+    /* Without saved levels, the implicit tasks of all levels have the same place. */
+    uint64_t order = resolved->private_words[TASK_ORDER];
+    if (task->kind == ompdx_task_implicit && order != ORDER_TRACKED &&
         task->region.level <= top.level) {
-        resolved->region = task->region;
+        *resolved = *task;
+        resolved->private_words[TASK_ORDER] = order;
         return ompd_rc_ok;
     }
     for (struct cycle_guard guard = {0}; resolved->region.team == task->region.team;) {

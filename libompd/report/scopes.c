@@ -157,7 +157,9 @@ static struct scope *absent_region(ompdr_t *report, const struct scope *outer, s
                                    scope_list inner)
 {
     bool as_initial;
-    if (!outer->callout.routine || (inner.count && inner.items[0]->kind != SCOPE_TASK))
+    /* A stack that ends inside the runtime has been cut short. */
+    if (!outer->callout.routine || outer->callout.caller == outer->thread->stack->count ||
+        (inner.count && inner.items[0]->kind != SCOPE_TASK))
         return NULL;
     int runtime = outer->thread->stack->frames[outer->callout.caller - 1].place->runtime;
     for (size_t i = outer->callout.caller - 1; runtime == IN_AGENT && i > outer->first; i--)

@@ -29,9 +29,19 @@ def cross_compile(runtime, optimize, source):
     return make_once(path, sources, lambda: output_of(*words))
 
 
-def report_under_qemu(launch, tmp_path, runtime, optimize, source, scenario):
+def report_under_qemu(*arguments):
+    """GDB cannot unwind a spinning thread that has stopped on a function's first instruction."""
+    for _ in range(5):
+        program, report = run_under_qemu(*arguments)
+        if not any(thread["backtrace"][-1]["runtime"] for thread in report["threads"]):
+            break
+    return program, report
+
+
+def run_under_qemu(launch, tmp_path, runtime, optimize, source, scenario):
     executable, socket = cross_compile(runtime, optimize, source), tmp_path / "gdb"
     environment = {"KMP_WARNINGS": "off", "BREAK_WHEN_SETTLED": "1", **SETTINGS.get(scenario, {})}
+    socket.unlink(missing_ok=True)
     qemu = ["/usr/bin/qemu-aarch64", "-L", SYSROOT, "-E", f"LD_LIBRARY_PATH={LIBOMP}", "-g", socket]
     program = launch([*qemu, executable, scenario], environment)
     wait_until(socket.exists, "qemu")

@@ -150,7 +150,8 @@ def test_logical_backtraces(build, gdb, start):
     worker = next(
         each for each in program.records("level")[::-1] if each["level"] == 2 and each["thread_num"]
     )
-    select = f"thread {program.lwps().index(worker['lwp']) + 1}"
+    select = "python {t.ptid[1]: t for t in gdb.selected_inferior().threads()}"
+    select += f"[{worker['lwp']}].switch()"
     commands = [select, "ompd bt on", "bt", "ompd bt on continued", "bt", "ompd bt off", "bt"]
     own, continued, plain = tools.attached(program, *commands, debugger=gdb)[2::2]
     assert own.count("parallel region in nested()") == 1 and " main " not in own
