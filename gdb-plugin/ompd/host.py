@@ -18,6 +18,7 @@ REGISTERS = {
     EM_X86_64: "rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15".split(),
     EM_AARCH64: [f"x{number}" for number in range(31)] + ["sp"],
 }
+STACK_POINTERS = {EM_X86_64: 7, EM_AARCH64: 31}
 WORD_MASK = (1 << 64) - 1
 
 
@@ -74,7 +75,10 @@ class Host:
             )
         if machine == EM_AARCH64:
             from . import unwinder  # noqa: F401
-        self._registers = REGISTERS[machine]
+        # GDB would search for a register's name at each read.
+        described = inferior.architecture().registers()
+        self._registers: list[Any] = [described.find(name) for name in REGISTERS[machine]]
+        self._stack_pointer = self._registers[STACK_POINTERS[machine]]
         callbacks = [
             kind(self._guard(getattr(self, name))) for name, kind in native.CALLBACKS.items()
         ]
@@ -137,7 +141,7 @@ class Host:
         frames = []
         interrupted = True
         for *_, frame in self.stack(lwp):
-            sp = int(frame.read_register("sp")) & WORD_MASK
+            sp = int(frame.read_register(self._stack_pointer)) & WORD_MASK
             frames.append(native.Frame(frame.pc(), sp, interrupted))
             interrupted = frame.type() != gdb.NORMAL_FRAME
         return self._give((native.Frame * len(frames))(*frames), result)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import gc
 import os
 import sys
 
@@ -43,9 +44,14 @@ class Session:
 
     def call(self, name: str, *arguments: object) -> Any:
         """Calls the library, and puts GDB's selection back."""
+        # Each collection would visit all the frames that have been read so far.
+        collects = gc.isenabled()
+        gc.disable()
         try:
             return getattr(library, "ompdr_" + name)(self._report, *arguments)
         finally:
+            if collects:
+                gc.enable()
             self.host.restore_selection()
             interruption, self.host.interruption = self.host.interruption, None
             if interruption:

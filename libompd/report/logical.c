@@ -68,8 +68,7 @@ static const struct scope *forking_scope(struct trace *trace, struct region *reg
                                          const struct thread *from)
 {
     ompdr_t *report = trace->report;
-    walk_members(report, region);
-    struct thread *primary = region->seats[0].thread;
+    struct thread *primary = walk_primary(report, region);
     const struct scope *scope = region->seats[0].implicit->scope;
     if (!scope)
         add_label(trace, "forked by a thread whose frames are not known");
@@ -107,9 +106,7 @@ void analyse_ancestors(ompdr_t *report, struct thread *thread)
         const struct view *view = thread->view;
         struct region *region =
             view && view->seats.count ? view->seats.items[view->seats.count - 1]->region : NULL;
-        if (region)
-            walk_members(report, region);
-        thread = region ? region->seats[0].thread : NULL;
+        thread = region ? walk_primary(report, region) : NULL;
         is_new = thread && !thread->analysed;
     }
 }

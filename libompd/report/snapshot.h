@@ -246,7 +246,8 @@ void release_objects(ompdr_t *report);
 
 /* walk.c */
 void walk_thread(ompdr_t *report, struct thread *thread);
-void walk_members(ompdr_t *report, struct region *region);
+/* Null if it is not known. */
+struct thread *walk_primary(ompdr_t *report, struct region *region);
 void walk_pending(ompdr_t *report);
 /* Which of a region's tasks its thread is running, or was when it forked an inner region. */
 static inline struct task *seat_top(const struct seat *seat)

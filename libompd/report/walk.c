@@ -32,7 +32,14 @@ static void read_member(ompdr_t *report, struct seat *seat)
     library->ompd_rel_thread_handle(handle);
 }
 
-void walk_members(ompdr_t *report, struct region *region)
+struct thread *walk_primary(ompdr_t *report, struct region *region)
+{
+    if (!region->members_read && !region->seats[0].thread)
+        read_member(report, region->seats);
+    return region->seats[0].thread;
+}
+
+static void walk_members(ompdr_t *report, struct region *region)
 {
     for (int number = 0; !region->members_read && number < region->size; number++)
         if (!region->seats[number].thread)
