@@ -40,8 +40,9 @@ static void add_scope(struct trace *trace, const struct scope *scope)
              (ompdr_logical_frame_t){scope->thread->lwp, index, is_body ? label : NULL});
     }
     if (label && !labelled)
-        add_label(trace,
-                  scope->absent ? arena_printf(ARENA(trace->report), "end of %s", label) : label);
+        add_label(trace, scope->absent ? arena_printf(ARENA(trace->report), "%s of %s",
+                                                      edge_name(scope), label)
+                                       : label);
 }
 
 static const struct scope *outer_scope(const struct scope *scope)

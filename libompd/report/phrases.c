@@ -160,12 +160,20 @@ struct whereabouts thread_whereabouts(ompdr_t *report, const struct thread *thre
     return found;
 }
 
+const char *edge_name(const struct scope *absent)
+{
+    const struct thread *thread = absent->thread;
+    return absent->index > 0 || thread->wait.kind == WAIT_BARRIER || thread->state == STATE_BARRIER
+               ? "end"
+               : "start or end";
+}
+
 const char *where_text(ompdr_t *report, const struct thread *thread)
 {
     const struct scope *scope = thread->stack->scopes.items[0];
     struct whereabouts where = thread_whereabouts(report, thread);
     if (!where.function)
-        return scope->absent ? " at the end of the region" : "";
+        return scope->absent ? TEXT(" at the %s of the region", edge_name(scope)) : "";
     const char *line = line_text(report, where.location);
     const char *function =
         *where.function ? TEXT(" in %s%s", where.function, strstr(where.function, "0x") ? "" : "()")

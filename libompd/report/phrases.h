@@ -26,6 +26,8 @@ const char *task_origin(ompdr_t *report, const struct task *task);
 const char *task_text(ompdr_t *report, const struct task *task);
 const char *scope_text(ompdr_t *report, const struct scope *scope);
 struct whereabouts thread_whereabouts(ompdr_t *report, const struct thread *thread);
+/* Which side of its code a region is on, while that code is not on the stack. */
+const char *edge_name(const struct scope *absent);
 /* " in solve() at solver.c:47", or nothing. */
 const char *where_text(ompdr_t *report, const struct thread *thread);
 /* " at solver.c:47", for the call that returns to `site`, or nothing. */

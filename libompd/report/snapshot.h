@@ -261,7 +261,6 @@ void analyse_thread(ompdr_t *report, struct thread *thread);
 /* waits.c */
 void read_waits(ompdr_t *report);
 const char *state_name(enum state state);
-enum state state_of_ompt(ompd_word_t state);
 
 /* holds.c */
 

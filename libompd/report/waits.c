@@ -30,7 +30,7 @@ const char *state_name(enum state state)
     return names[state];
 }
 
-enum state state_of_ompt(ompd_word_t state)
+static enum state state_of_ompt(ompd_word_t state)
 {
     switch (state) {
     case ompt_state_idle:
