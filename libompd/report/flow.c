@@ -40,6 +40,13 @@ static bool jumps(const struct instruction *instruction)
     return instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH;
 }
 
+/* Symbols are slower to ask, and needed only for a function that has no unwind table. */
+static bool is_within(ompdr_t *report, uint64_t start, uint64_t address)
+{
+    uint64_t listed = function_start(report, address);
+    return listed == start || (listed < start && place_at(report, address)->function == start);
+}
+
 static struct function *function_at(ompdr_t *report, uint64_t start)
 {
     struct function *function = table_get(&report->now.functions, start);
@@ -52,7 +59,7 @@ static struct function *function_at(ompdr_t *report, uint64_t start)
          address += step.instruction.size) {
         /* A function can end only where control does not fall through. */
         if (address > reach && (step.starts_block || step.instruction.flow == FLOW_CALL) &&
-            function_start(report, address) != start)
+            !is_within(report, start, address))
             break;
         if (!decode(report, address, &step.instruction)) {
             /* An extension that Capstone does not know. Decoding falls back into step behind it. */

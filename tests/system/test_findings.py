@@ -13,6 +13,7 @@ mutex_order mutex_and_critical mutex_across_region taskwait_with_lock taskgroup_
 dependence_with_lock ordered_with_lock across_teams straggler primary_straggles
 skipped_barrier beside_a_busy_thread in_reduction copied_barrier""".split()
 BUILDS = builds.on_every_layout(builds.optimized_too(BOTH)[1::2]) + BOTH
+BUILDS += [GCC.but(optimize="-Os", flags=("-fno-asynchronous-unwind-tables",))]
 BUILDS += [GCC_ON_LIBOMP.but(optimize="-O2"), CLANG.but(debug=True)]
 BUILDS += [build.but(agent=True, optimize="-O2") for build in BOTH]
 
