@@ -73,7 +73,8 @@ def test_truth(runtime, optimize, source, scenario, launch, tmp_path, record_pro
 @pytest.mark.parametrize("scenario", HANGS)
 @every_build
 def test_hang(runtime, optimize, scenario, launch, tmp_path):
-    program, report = report_under_qemu(launch, tmp_path, runtime, optimize, "hangs.c", scenario)
+    source = "stalls.c" if scenario == "straggler" else "hangs.c"
+    program, report = report_under_qemu(launch, tmp_path, runtime, optimize, source, scenario)
     causes = program.records("causes")
     found = [(finding["kind"], sorted(finding["threads"])) for finding in report["findings"]]
     assert found == [(causes[0]["causes"], sorted(cause["lwp"] for cause in causes))], report[

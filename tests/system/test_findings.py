@@ -7,11 +7,12 @@ from harness import builds, tools
 from harness.builds import BOTH, CLANG, GCC, GCC_ON_LIBOMP
 from harness.programs import kernel_writes_cores
 
-HANGS = """lock_order lock_twice lock_twice_serial heap_locks nest_lock_ring nest_lock_victim
+DEADLOCKS = """lock_order lock_twice lock_twice_serial heap_locks nest_lock_ring nest_lock_victim
 critical_order critical_reentry critical_and_nest_lock barrier_in_critical barrier_with_nest_lock
 mutex_order mutex_and_critical mutex_across_region taskwait_with_lock taskgroup_with_lock
-dependence_with_lock ordered_with_lock across_teams straggler primary_straggles
-skipped_barrier beside_a_busy_thread in_reduction copied_barrier""".split()
+dependence_with_lock ordered_with_lock across_teams beside_a_busy_thread""".split()
+STALLS = "straggler primary_straggles skipped_barrier in_reduction copied_barrier".split()
+HANGS = {"hangs.c": DEADLOCKS, "stalls.c": STALLS}
 BUILDS = builds.on_every_layout(builds.optimized_too(BOTH)[1::2]) + BOTH
 BUILDS += [GCC.but(optimize="-Os", flags=("-fno-asynchronous-unwind-tables",))]
 BUILDS += [GCC_ON_LIBOMP.but(optimize="-O2"), CLANG.but(debug=True)]
@@ -25,21 +26,24 @@ def check_finding(program, report):
     return report["findings"][0]
 
 
-@pytest.mark.parametrize("scenario", HANGS)
+@pytest.mark.parametrize("source, scenario", [(key, name) for key in HANGS for name in HANGS[key]])
 @pytest.mark.parametrize("build", BUILDS, ids=str)
-def test_hang(build, scenario, start):
+def test_hang(build, source, scenario, start):
     # libomp's waiters spin at first, so the running process and the core cover both ways.
-    program = start(build, "hangs.c", scenario)
+    program = start(build, source, scenario)
     check_finding(program, tools.report_of("-p", program.pid))
-    program = start(build, "hangs.c", scenario, OMP_WAIT_POLICY="passive")
+    program = start(build, source, scenario, OMP_WAIT_POLICY="passive")
     finding = check_finding(program, tools.report_of(program.core()))
     if build.agent and finding["kind"] == "deadlock" and scenario != "ordered_with_lock":
         assert finding["certainty"] == "exact"
 
 
 @pytest.mark.parametrize("build", builds.optimized_too(BOTH), ids=str)
-def test_gdb_and_the_inspector_agree_on_a_core(build, start):
-    programs = [start(build, "hangs.c", name, OMP_WAIT_POLICY="passive").stop() for name in HANGS]
+@pytest.mark.parametrize("source", HANGS)
+def test_gdb_and_the_inspector_agree_on_a_core(build, source, start):
+    programs = [
+        start(build, source, name, OMP_WAIT_POLICY="passive").stop() for name in HANGS[source]
+    ]
     cores = [program.core() for program in programs]
     commands = [each for core in cores for each in (f"core-file {core}", "ompd json")]
     outputs = tools.gdb(*commands, arguments=[programs[0].executable])[1::2]
@@ -70,21 +74,21 @@ def test_other_kinds_of_lock_name_their_owner(kind, start):
 @pytest.mark.parametrize("build", builds.on_every_layout(builds.optimized_too([GCC])), ids=str)
 def test_forked_child(build, scenario, start):
     """libomp starts afresh in a child, and does not hang."""
-    program = start(build, "hangs.c", scenario)
+    program = start(build, "stalls.c", scenario)
     finding = check_finding(program, tools.report_of("-p", program.pid))
     assert "fork()" in finding["message"] and "omp_pause_resource_all" in finding["message"]
 
 
 @pytest.mark.parametrize("build", builds.optimized_too(BOTH), ids=str)
 def test_two_barriers(build, start):
-    program = start(build, "hangs.c", "two_barriers")
+    program = start(build, "stalls.c", "two_barriers")
     (finding,) = tools.findings(tools.report_of("-p", program.pid), "barrier_mismatch")
     assert finding["threads"] == [program.records("causes")[0]["lwp"]]
 
 
 @pytest.mark.parametrize("build", BOTH, ids=str)
 def test_straggler_is_located(build, start):
-    program = start(build, "hangs.c", "straggler")
+    program = start(build, "stalls.c", "straggler")
     message = check_finding(program, tools.report_of("-p", program.pid))["message"]
     assert re.search(r"thread 3 is running in park\(\) at record.c:\d+", message)
 
@@ -92,7 +96,7 @@ def test_straggler_is_located(build, start):
 @pytest.mark.parametrize("agent", [False, True])
 @pytest.mark.parametrize("build", builds.optimized_too(BOTH), ids=str)
 def test_each_thread_has_its_own_critical(build, agent, start):
-    program = start(build.but(agent=agent), "hangs.c", "two_criticals").stop()
+    program = start(build.but(agent=agent), "stalls.c", "two_criticals").stop()
     report, records = tools.report_of("-p", program.pid), program.records("critical")
     holders = {record["critical"]: record for record in records if record["holds"]}
     listing = tools.inspect("--show", "locks", "-p", program.pid)
@@ -106,7 +110,7 @@ def test_each_thread_has_its_own_critical(build, agent, start):
         assert thread["where"]["line"] == line
         assert re.search(
             rf"critical \({record['critical']}\)\n  held by thread {holder['number']}~?, taken at "
-            rf"hangs.c:{line}\n  wanted by thread {thread['number']} ",
+            rf"stalls.c:{line}\n  wanted by thread {thread['number']} ",
             listing,
         )
 

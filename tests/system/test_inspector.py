@@ -40,12 +40,12 @@ def own_copy(launch, tmp_path):
 
 @both_runtimes
 def test_256_threads_fit_a_screen(build, start):
-    program = start(build, "hangs.c", "straggler", 256, OMP_WAIT_POLICY="passive")
+    program = start(build, "stalls.c", "straggler", 256, OMP_WAIT_POLICY="passive")
     core = program.core()
     text = tools.inspect(core)
     assert len(text.splitlines()) <= 40 and "\033" not in text
     assert "threads 1-2, 4-255: barrier" in text and "thread 3 (LWP" in text
-    assert re.search(r"parallel region in straggler\(\) at hangs.c:\d+", text)
+    assert re.search(r"parallel region in straggler\(\) at stalls.c:\d+", text)
     assert build.kind + ".so" not in text and build.kind + ".so" in tools.inspect("--raw", core)
     assert tools.inspect("--all", core).count("(LWP ") == 256
 
