@@ -45,7 +45,7 @@ def ms(seconds):
 
 
 def faster(what, ours, other, goal):
-    row(what, ms(ours), ms(other), f"{other / ours:.1f}x", f"{goal}x", other / ours >= goal)
+    row(what, ms(ours), ms(other), f"{other / ours:.3g}x", f"{goal}x", other / ours >= goal)
 
 
 def scales(what, small, large, is_ours=True):
