@@ -169,3 +169,34 @@ SCENARIO(two_criticals)
 #pragma omp parallel num_threads(4)
     (omp_get_thread_num() % 2 ? stay_north : stay_south)();
 }
+
+static omp_lock_t lock;
+
+__attribute__((noinline)) static void take_lock(void)
+{
+    omp_set_lock(&lock);
+    post(&held);
+}
+
+static void *sleep_with_lock(void *unused)
+{
+    take_lock();
+    park();
+    omp_unset_lock(&lock);
+    return unused;
+}
+
+/* The whole team waits, for a plain thread that will wake. */
+SCENARIO(sleeping_holder)
+{
+    pthread_t thread;
+    expect(3);
+    omp_init_lock(&lock);
+    pthread_create(&thread, NULL, sleep_with_lock, NULL);
+    await(&held, 1);
+#pragma omp parallel num_threads(2)
+    {
+        arrive();
+        omp_set_lock(&lock);
+    }
+}

@@ -129,3 +129,10 @@ def test_records_of_another_version_are_refused(start):
     report = tools.report_of("-p", program.pid, status=1)
     assert "another release" in report["problems"][0]
     assert tools.findings(report, "deadlock")[0]["certainty"] == "inferred"
+
+
+@pytest.mark.parametrize("build", BOTH, ids=str)
+def test_a_sleeping_holder_outside_the_team_is_no_deadlock(build, start):
+    program = start(build.but(agent=True), "stalls.c", "sleeping_holder")
+    report = tools.report_of("-p", program.pid)
+    assert [finding["kind"] for finding in report["findings"]] == ["contention"]
