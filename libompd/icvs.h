@@ -71,16 +71,22 @@ static inline ompd_rc_t icv_set(struct icv_value *value, int64_t item)
     return ompd_rc_ok;
 }
 
+/* The items that the environment gave for each level. */
+struct icv_list {
+    bool known; /* it can no longer change */
+    uint64_t items;
+    int64_t length;
+};
+
 /* A list ICV is the task's own item, then those that the environment gave for deeper levels. */
 static inline ompd_rc_t icv_append_levels(const struct target *target, struct icv_value *value,
-                                          uint64_t list, int64_t length, size_t width,
-                                          int32_t level)
+                                          const struct icv_list *list, size_t width, int32_t level)
 {
-    if (length - level > ICV_MAX_ITEMS)
+    if (list->length - level > ICV_MAX_ITEMS)
         return ompd_rc_error;
-    for (int64_t deeper = level + 1; deeper < length; deeper++) {
+    for (int64_t deeper = level + 1; deeper < list->length; deeper++) {
         value->items[value->count] = 0;
-        TRY(target_read(target, list + (uint64_t)deeper * width, width,
+        TRY(target_read(target, list->items + (uint64_t)deeper * width, width,
                         &value->items[value->count++]));
     }
     return ompd_rc_ok;

@@ -29,6 +29,12 @@ static ompd_rc_t read_registry(ompd_address_space_handle_t *space)
     return agent->registry.ready ? ompd_rc_ok : ompd_rc_needs_state_tracking;
 }
 
+/* Records that cannot be used are as good as none. */
+static ompd_rc_t require_records(ompd_address_space_handle_t *space)
+{
+    return read_registry(space) == ompd_rc_ok ? ompd_rc_ok : ompd_rc_needs_state_tracking;
+}
+
 ompd_rc_t ompdx_get_agent(ompd_address_space_handle_t *space, ompd_addr_t *low, ompd_addr_t *high)
 {
     REQUIRE(space, low && high);
@@ -43,7 +49,7 @@ ompd_rc_t ompdx_get_agent(ompd_address_space_handle_t *space, ompd_addr_t *low, 
 static ompd_rc_t read_thread(ompd_address_space_handle_t *space, uint64_t pthread,
                              struct agent_thread *thread)
 {
-    TRY(read_registry(space) == ompd_rc_ok ? ompd_rc_ok : ompd_rc_needs_state_tracking);
+    TRY(require_records(space));
     return target_read(target_of(space), pthread + space->agent.registry.thread_offset,
                        offsetof(struct agent_thread, held), thread);
 }
@@ -114,7 +120,7 @@ static ompd_rc_t find_scope(ompd_task_handle_t *task, struct scope_walk *walk)
     struct trail *trail = &task->trail;
     const struct task *value = &task->task;
     bool is_explicit = value->kind == ompdx_task_explicit;
-    TRY(read_registry(task->space) == ompd_rc_ok ? ompd_rc_ok : ompd_rc_needs_state_tracking);
+    TRY(require_records(task->space));
     /* A tool that follows a chain asks next for a scope close to the last. */
     ompd_rc_t rc = is_explicit && trail->pthread ? walk_thread(task->space, trail->pthread, walk)
                                                  : ompd_rc_unavailable;
@@ -149,7 +155,7 @@ static ompd_rc_t region_function(const ompd_task_handle_t *task, uint64_t *funct
     ompd_address_space_handle_t *space = task->space;
     struct trail *last = &space->agent.last_forker;
     struct scope_walk walk = {0};
-    TRY(read_registry(space) == ompd_rc_ok ? ompd_rc_ok : ompd_rc_needs_state_tracking);
+    TRY(require_records(space));
     /* A tool that goes outwards through one thread's regions asks next for one close to the last.
      */
     bool is_near = last->scope && last->pthread == task->trail.pthread &&

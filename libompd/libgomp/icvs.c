@@ -84,7 +84,7 @@ static uint64_t count_items(const struct target *target, uint64_t items, size_t 
 /* A list from the environment is two variables, a pointer and a length. They are neighbours from
  * version 10, which no longer lets the linker place them. */
 static ompd_rc_t search_list(struct runtime *runtime, size_t width, uint64_t first,
-                             struct gomp_list *list)
+                             struct icv_list *list)
 {
     const struct target *target = &runtime->process->target;
     uint64_t start = runtime->module.data.low & ~7ULL, *words;
@@ -102,15 +102,15 @@ static ompd_rc_t search_list(struct runtime *runtime, size_t width, uint64_t fir
                             : 0;
         for (size_t k = 0; most >= 2 && k < count; k++)
             if (k + 1 == i || k == i + 1
-                    ? words[k] >= 2 && words[k] <= most && words[k] > list->length
+                    ? words[k] >= 2 && words[k] <= most && (int64_t)words[k] > list->length
                     : is_scattered && words[k] == most)
-                *list = (struct gomp_list){true, words[i], words[k]};
+                *list = (struct icv_list){true, words[i], (int64_t)words[k]};
     }
     target_free(target, words);
     return ompd_rc_ok;
 }
 
-static ompd_rc_t find_list(struct runtime *runtime, enum icv icv, struct gomp_list *list)
+static ompd_rc_t find_list(struct runtime *runtime, enum icv icv, struct icv_list *list)
 {
     const struct target *target = &runtime->process->target;
     bool is_bind = icv == ICV_BIND;
@@ -121,7 +121,7 @@ static ompd_rc_t find_list(struct runtime *runtime, enum icv icv, struct gomp_li
         TRY(target_lookup(target, is_bind ? "gomp_bind_var_list_len" : "gomp_nthreads_var_list_len",
                           &length));
         TRY(target_read_word(target, items, &list->items));
-        return target_read_word(target, length, &list->length);
+        return target_read(target, length, sizeof list->length, &list->length);
     }
     struct record defaults;
     TRY(read_defaults(runtime, &defaults));
@@ -133,15 +133,15 @@ static ompd_rc_t find_list(struct runtime *runtime, enum icv icv, struct gomp_li
 static ompd_rc_t list_icv(struct runtime *runtime, enum icv icv, int32_t level, int64_t own,
                           struct icv_value *value)
 {
-    struct gomp_list *list =
+    struct icv_list *list =
         icv == ICV_BIND ? &gomp_of(runtime)->bind_list : &gomp_of(runtime)->nthreads_list;
     if (!list->known)
         TRY(find_list(runtime, icv, list));
     /* Inside a region the runtime has surely read its environment. */
     list->known |= level > 0;
     icv_set(value, own);
-    return icv_append_levels(&runtime->process->target, value, list->items, (int64_t)list->length,
-                             icv == ICV_BIND ? 1 : 8, level);
+    return icv_append_levels(&runtime->process->target, value, list, icv == ICV_BIND ? 1 : 8,
+                             level);
 }
 
 static ompd_rc_t schedule(int32_t kind, int32_t chunk, struct icv_value *value)

@@ -23,17 +23,12 @@ enum gomp_task_kind {
     GOMP_DETACHED
 };
 
-struct gomp_list {
-    bool known;
-    uint64_t items, length;
-};
-
 struct gomp {
     struct gomp_layout layout;
     enum gomp_generation generation;
     uint64_t thread_offset;            /* from pthread_t to the runtime's record */
     uint64_t icv_variables[ICV_COUNT]; /* found on demand */
-    struct gomp_list nthreads_list, bind_list;
+    struct icv_list nthreads_list, bind_list;
     bool pools_list_roots; /* version 8 leaves that entry uninitialised */
     uint64_t last_root;
 };

@@ -123,7 +123,7 @@ static ompd_rc_t restore_outer_icvs(struct runtime *runtime, const struct region
     return ompd_rc_ok;
 }
 
-static struct kmp_list *list_of(const struct runtime *runtime, enum icv icv)
+static struct icv_list *list_of(const struct runtime *runtime, enum icv icv)
 {
     return icv == ICV_BIND ? &kmp_of(runtime)->bind_list : &kmp_of(runtime)->nthreads_list;
 }
@@ -131,26 +131,26 @@ static struct kmp_list *list_of(const struct runtime *runtime, enum icv icv)
 static ompd_rc_t list_icv(struct runtime *runtime, enum icv icv, const struct task *task,
                           int32_t own, struct icv_value *value)
 {
-    struct kmp_list *list = list_of(runtime, icv);
+    struct icv_list *list = list_of(runtime, icv);
     if (!list->known) {
         uint64_t address;
         struct record record;
         TRY(find_variable(runtime, icv, &address));
         TRY(KMP_READ(runtime, list, address, &record));
         /* Inside a region the runtime has surely read its environment. */
-        *list = (struct kmp_list){task->region.level > 0, KMP_WORD(runtime, &record, list_items),
+        *list = (struct icv_list){task->region.level > 0, KMP_WORD(runtime, &record, list_items),
                                   KMP_INT(runtime, &record, list_length)};
     }
-    int32_t length = list->length, level = task->region.level;
+    int32_t level = task->region.level;
     /* The count is set when the runtime first needs it. */
     if (icv == ICV_NTHREADS && own <= 0)
         return ompd_rc_unavailable;
     /* An inner serialized level overwrites the count with the list's next item, and saves none. */
-    if (icv == ICV_NTHREADS && level + 1 < length &&
+    if (icv == ICV_NTHREADS && level + 1 < list->length &&
         (uint64_t)level < task->region.private_words[REGION_TOP_LEVEL])
         return ompd_rc_unavailable;
     icv_set(value, icv == ICV_BIND && own == KMP_BIND_INTEL ? 1 : own);
-    return icv_append_levels(&runtime->process->target, value, list->items, length, 4, level);
+    return icv_append_levels(&runtime->process->target, value, list, 4, level);
 }
 
 static ompd_rc_t task_icv(struct runtime *runtime, enum icv icv, const struct task *task,
@@ -204,7 +204,7 @@ bool kmp_quick_icv(struct runtime *runtime, const struct thread *thread, enum ic
                    struct icv_value *value)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
-    const struct kmp_list *list = list_of(runtime, icv);
+    const struct icv_list *list = list_of(runtime, icv);
     struct record record;
     struct field field = icv == ICV_THREAD_NUM ? layout->thread_number
                          : icv == ICV_DYN      ? layout->task_dynamic

@@ -34,11 +34,7 @@ struct kmp {
 
     bool tracks; /* states, frames and scheduling tasks. Once on, it stays on until shutdown. */
 
-    struct kmp_list {
-        bool known;
-        uint64_t items;
-        int32_t length;
-    } nthreads_list, bind_list;
+    struct icv_list nthreads_list, bind_list;
     /* The task that a thread was last seen to run. */
     struct {
         uint64_t thread, task, exit_frame;

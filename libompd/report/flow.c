@@ -55,10 +55,10 @@ static struct function *function_at(ompdr_t *report, uint64_t start)
     function = NEW(ARENA(report), struct function, 1);
     *table_at(ARENA(report), &report->now.functions, start) = function;
     struct step step = {.starts_block = true};
-    for (uint64_t address = start, reach = start; start && function->steps.count < MAX_INSTRUCTIONS;
+    for (uint64_t address = start; start && function->steps.count < MAX_INSTRUCTIONS;
          address += step.instruction.size) {
         /* A function can end only where control does not fall through. */
-        if (address > reach && (step.starts_block || step.instruction.flow == FLOW_CALL) &&
+        if (address > start && (step.starts_block || step.instruction.flow == FLOW_CALL) &&
             !is_within(report, start, address))
             break;
         if (!decode(report, address, &step.instruction)) {

@@ -56,14 +56,14 @@ static uint64_t directive_site(const struct scope *scope)
 
 static const ompdr_location_t *best_location(const struct place *place)
 {
-    return own_location(place) ? own_location(place) : place->locations;
+    const ompdr_location_t *own = own_location(place);
+    return own ? own : place->locations;
 }
 
 static const char *source_function(ompdr_t *report, const struct place *place)
 {
-    return best_location(place)->inlined ? best_location(place)->inlined
-           : place->symbol               ? function_text(report, place)
-                                         : NULL;
+    const char *inlined = best_location(place)->inlined;
+    return inlined ? inlined : place->symbol ? function_text(report, place) : NULL;
 }
 
 static const struct scope *starting_scope(const struct task *task)

@@ -48,10 +48,8 @@ void ompdr_begin(ompdr_t *report, const ompdr_stop_t *stop)
     now->stop.threads = NULL;
     for (size_t i = 0; i < stop->thread_count; i++) {
         struct thread *thread = NEW(&now->arena, struct thread, 1);
-        *thread = (struct thread){.lwp = stop->threads[i].lwp,
-                                  .number = stop->threads[i].number,
-                                  .index = i,
-                                  .ompt_state = ompt_state_undefined};
+        *thread = (struct thread){
+            .lwp = stop->threads[i].lwp, .number = stop->threads[i].number, .index = i};
         PUSH(&now->arena, now->threads, thread);
         *table_at(&now->arena, &now->threads_by_lwp, (uint64_t)thread->lwp) = thread;
     }

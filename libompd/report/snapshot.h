@@ -140,8 +140,6 @@ struct thread {
     struct view *view; /* the one it is active in; null if it is no OpenMP thread */
     enum state state;
     enum certainty state_certainty;
-    ompd_word_t ompt_state;
-    ompd_wait_id_t wait_id;
     struct stack *stack;
     struct wait wait;
     VECTOR(struct hold *) holds;

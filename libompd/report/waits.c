@@ -174,11 +174,11 @@ static enum state infer_state(ompdr_t *report, struct thread *thread)
 static void read_state(ompdr_t *report, struct thread *thread)
 {
     enum state inferred = infer_state(report, thread);
-    if (thread->view && report->library.ompd_get_state(thread->view->handle, &thread->ompt_state,
-                                                       &thread->wait_id) == ompd_rc_ok)
-        thread->state = state_of_ompt(thread->ompt_state);
-    else
-        thread->ompt_state = ompt_state_undefined;
+    ompd_word_t recorded;
+    ompd_wait_id_t wait_id = 0;
+    if (thread->view &&
+        report->library.ompd_get_state(thread->view->handle, &recorded, &wait_id) == ompd_rc_ok)
+        thread->state = state_of_ompt(recorded);
     /* libomp does not record every wait, such as that of an iteration with no ordered section. */
     if (thread->state == STATE_WORKING && thread->wait.blocked && inferred != STATE_RUNTIME &&
         thread->wait.kind != WAIT_MUTEX)
@@ -187,11 +187,9 @@ static void read_state(ompdr_t *report, struct thread *thread)
     thread->state = thread->state ? thread->state : inferred;
     /* The agent names a lock by the program's variable, and a critical that has none by its own. */
     const struct snapshot *now = &report->now;
-    if (now->agent_high && thread->wait_id && is_lock_wait(thread->wait.kind) &&
+    if (now->agent_high && wait_id && is_lock_wait(thread->wait.kind) &&
         thread->wait.kind <= WAIT_CRITICAL)
-        thread->wait.object = thread->wait_id >= now->agent_low && thread->wait_id < now->agent_high
-                                  ? 0
-                                  : thread->wait_id;
+        thread->wait.object = wait_id >= now->agent_low && wait_id < now->agent_high ? 0 : wait_id;
 }
 
 static bool awaits(ompdr_t *report, const struct thread *thread, const struct task *task)
