@@ -12,11 +12,11 @@ SHARED = $(CC) $(CFLAGS) -shared -Wl,-z,defs,-Bsymbolic-functions,-soname,$(@F) 
 sources = $(wildcard $(1:%=libompd/%/*.c))
 objects = $(patsubst libompd/%.c,$(BUILD)/obj/%.o,$(1))
 
-LIBRARY_SOURCES := $(call sources,target libomp libgomp api)
-REPORT_SOURCES := $(call sources,report)
-INSPECT_SOURCES := $(call sources,inspect)
-AGENT_SOURCES := $(call sources,agent) \
-	$(addprefix libompd/target/,code.c target.c cpu_x86_64.c cpu_aarch64.c)
+CPU_SOURCES := $(wildcard libompd/arch/*/cpu.c libompd/arch/*/decode.c)
+LIBRARY_SOURCES := $(call sources,ompd/*) $(CPU_SOURCES)
+REPORT_SOURCES := $(call sources,base abi arch arch/* report report/*)
+INSPECT_SOURCES := $(call sources,base inspect inspect/*) $(CPU_SOURCES)
+AGENT_SOURCES := $(call sources,agent) $(addprefix libompd/ompd/target/,code.c target.c) $(CPU_SOURCES)
 REPORT_LIBS := -ljson-c -lcapstone -liberty -ldl
 INSPECT_LIBS := -ldw -lelf -larchive -pthread
 
@@ -35,7 +35,7 @@ $(BUILD)/obj/%.o: libompd/%.c Makefile
 # Debuggers are given the agent's frame pointers.
 $(BUILD)/obj/agent/%.o: PART_FLAGS = -fvisibility=hidden -fno-omit-frame-pointer
 
-$(LIBRARY): $(call objects,$(LIBRARY_SOURCES)) libompd/api/exports.map
+$(LIBRARY): $(call objects,$(LIBRARY_SOURCES)) libompd/ompd/api/exports.map
 	@mkdir -p $(@D)
 	$(SHARED) -Wl,--version-script=$(filter %.map,$^) $(filter %.o,$^)
 
@@ -47,13 +47,13 @@ $(REPORT): $(call objects,$(REPORT_SOURCES)) libompd/report/exports.map
 	@mkdir -p $(@D)
 	$(SHARED) -Wl,--version-script=$(filter %.map,$^) $(filter %.o,$^) $(REPORT_LIBS)
 
-$(INSPECT): $(call objects,$(INSPECT_SOURCES) libompd/report/arena.c) $(REPORT) | $(LIBRARY)
+$(INSPECT): $(call objects,$(INSPECT_SOURCES)) $(REPORT) | $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,-rpath,'$$ORIGIN/../lib/ompd:$$ORIGIN/../lib' $(INSPECT_LIBS)
 
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard $(BUILD)/obj/*/*.d)
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
 include libompd/packaging/install.mk
 include tests/tests.mk

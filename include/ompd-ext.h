@@ -11,6 +11,15 @@
 extern "C" {
 #endif
 
+/* Structures grow at their ends. The library touches a member that is marked "since version N"
+ * only after the tool has called ompdx_use_version with N or more. */
+#define OMPDX_VERSION 2
+
+/* Pass OMPDX_VERSION. `unsupported` if the library is older than that. */
+ompd_rc_t ompdx_use_version(ompd_address_space_handle_t *space, int version);
+
+typedef enum ompdx_certainty_t { ompdx_unknown, ompdx_inferred, ompdx_exact } ompdx_certainty_t;
+
 /* Runtimes. */
 
 typedef struct ompdx_runtime_info_t {
@@ -47,9 +56,20 @@ ompd_rc_t ompdx_describe_code(ompd_address_space_handle_t *space, ompd_addr_t ad
 ompd_rc_t ompdx_get_import(ompd_address_space_handle_t *space, ompd_addr_t slot, char *name,
                            size_t size);
 
-/* Threads. */
+/* The address of what the module that holds `module` exports as `name`. A name can have several
+ * versions, which count from 0; past the last comes `unavailable`. */
+ompd_rc_t ompdx_get_export(ompd_address_space_handle_t *space, ompd_addr_t module, const char *name,
+                           int index, ompd_addr_t *address);
 
-/* The thread as one runtime sees it. A thread can be active in several. */
+/* Threads. An LWP is the id that the process itself knows, which in a PID namespace is not the one
+ * that a tool sees from outside. */
+
+/* The LWP of the thread whose thread pointer (fs_base, or tpidr_el0) has this value. */
+ompd_rc_t ompdx_get_lwp(ompd_address_space_handle_t *space, ompd_addr_t thread_pointer, int *lwp);
+
+/* The thread as one runtime sees it. A thread can be active in several. `unavailable` means that
+ * the runtime does not know the thread, and `bad_input` that the C library lists none with this
+ * LWP, as while one starts or ends. */
 ompd_rc_t ompdx_get_thread_handle(ompd_address_space_handle_t *space, int runtime, int lwp,
                                   ompd_thread_handle_t **thread);
 
@@ -131,9 +151,16 @@ typedef struct ompdx_wait_info_t {
     ompd_addr_t identity;           /* the same for all who wait for one lock, or 0 */
     int owner_lwp;                  /* or 0 */
     ompd_task_handle_t *owner_task; /* or null; the caller releases it */
+
+    /* Since version 2. */
+    ompdx_certainty_t certainty; /* of `blocked`, be it true or false */
+    ompdx_certainty_t object_certainty, owner_certainty;
+    bool cancelled; /* the region has been cancelled, so its members may skip barriers */
+    bool not_begun; /* at a barrier: it waits to begin the region, rather than at its end */
 } ompdx_wait_info_t;
 
-/* Checks the hint against the runtime's memory. */
+/* Checks the hint against the runtime's memory. `unsupported` for a kind of lock or barrier that
+ * cannot be read. */
 ompd_rc_t ompdx_describe_wait(ompd_thread_handle_t *thread, const ompdx_wait_hint_t *hint,
                               ompdx_wait_info_t *wait);
 

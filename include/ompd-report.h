@@ -11,10 +11,18 @@
 extern "C" {
 #endif
 
+/* Structures grow at their ends. The library touches a member that is marked "since version N"
+ * only in a report that was opened by ompdr_open_version with N or more. */
+#define OMPDR_VERSION 2
+
 /* A physical frame: no inlined call, and no tail call. */
 typedef struct ompdr_frame_t {
     uint64_t pc, sp;
     bool interrupted; /* `pc` is the next instruction, rather than a return address */
+
+    /* Since version 2. */
+    bool inferred;    /* it was found by searching the stack, or lies beyond one that was */
+    bool follows_gap; /* frames may be missing between the one before and this one */
 } ompdr_frame_t;
 
 typedef struct ompdr_location_t {
@@ -27,6 +35,31 @@ typedef struct ompdr_thread_t {
     int lwp;
     int number; /* what users call it */
 } ompdr_thread_t;
+
+/* What a host knows of a thread. It starts as all zeroes. */
+typedef struct ompdr_thread_facts_t {
+    /* In a PID namespace, the process knows the thread by another id than the host does. Either of
+     * these two tells which. */
+    int own_lwp;
+    uint64_t thread_pointer;
+
+    /* The system call that it sleeps in, by the processor's own numbers. Where the host does not
+     * say, the call is read from the thread's code and registers. */
+    bool in_system_call;
+    int system_call;
+    uint64_t arguments[6];
+
+    bool is_stopped;   /* by a signal such as SIGSTOP, before the host came */
+    bool stack_is_cut; /* its frames do not reach the start of the thread */
+} ompdr_thread_facts_t;
+
+typedef struct ompdr_module_t {
+    const char *path;     /* as the process has it */
+    uint64_t base, end;   /* of its addresses */
+    uint64_t bias;        /* what the loader has added to the addresses in the file */
+    const char *build_id; /* in hexadecimal, or null */
+    bool is_executable;
+} ompdr_module_t;
 
 /* What a callback returns need only last until the next callback. */
 typedef struct ompdr_host_t {
@@ -46,6 +79,16 @@ typedef struct ompdr_host_t {
     /* Innermost first. With `opening`, just the line that the function at `address` opens with. */
     size_t (*locate)(void *data, uint64_t address, bool opening,
                      const ompdr_location_t **locations);
+
+    /* Since version 2. Each may be null. */
+
+    /* `stack_is_cut` need only be right once `frames` has been called for the thread. */
+    void (*describe_thread)(void *data, int lwp, ompdr_thread_facts_t *facts);
+    /* The module that holds `address`. */
+    bool (*module)(void *data, uint64_t address, ompdr_module_t *module);
+    /* The name of the object of `size` bytes at `address`, as debug information has it:
+     * "locks[2]", "table.guard". Null if that does not say. */
+    const char *(*variable)(void *data, uint64_t address, size_t size);
 } ompdr_host_t;
 
 /* One stop of the process. Strings may be null. */
@@ -88,6 +131,9 @@ typedef struct ompdr_t ompdr_t;
 /* `library` is the path of an OMPD library, or null for ours. If the result is null, `*error`
  * says why, and goes to ompdr_free. */
 ompdr_t *ompdr_open(const ompdr_host_t *host, const char *library, char **error);
+/* The same, for a host that fills in the members up to `version`. Pass OMPDR_VERSION. */
+ompdr_t *ompdr_open_version(int version, const ompdr_host_t *host, const char *library,
+                            char **error);
 void ompdr_close(ompdr_t *report);
 
 /* Starts on a stop, and forgets the last. The rest is read as it is needed. */
@@ -98,6 +144,14 @@ void ompdr_begin(ompdr_t *report, const ompdr_stop_t *stop);
 void ompdr_capture(ompdr_t *report);
 /* The view of locks also needs the holders of those that nobody waits for. */
 void ompdr_capture_locks(ompdr_t *report);
+
+/* Like ompdr_begin, for a later stop of the same process, but keeps what has been learnt
+ * of its code. The host vouches that no module has come or gone. */
+void ompdr_begin_again(ompdr_t *report, const ompdr_stop_t *stop);
+
+/* Opens the JSON report that is the whole of `bytes`. It has every view of the whole process. If
+ * the result is null, `*error` says why, and goes to ompdr_free. */
+ompdr_t *ompdr_open_saved(const char *bytes, size_t size, char **error);
 
 /* Adds to what the report says could not be read. */
 void ompdr_add_problem(ompdr_t *report, const char *problem);
@@ -112,6 +166,12 @@ void ompdr_free(char *text);
 
 /* A copy that is valid UTF-8 with no control character. It goes to ompdr_free. */
 char *ompdr_printable(const char *bytes);
+
+/* GDB's name for a register, by DWARF number. Null past the last. */
+const char *ompdr_register_name(int machine, int number);
+
+/* Whether a compiler has made the function of this name from the body of a construct. */
+bool ompdr_is_outlined(const char *name);
 
 /* False if the thread is in no region. */
 bool ompdr_position(ompdr_t *report, int lwp, int *thread_num, int *level);

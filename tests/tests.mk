@@ -10,15 +10,16 @@ FETCH := tests/setup/runtimes build/runtimes
 
 TEST_FLAGS = $(COMMON_FLAGS) -Itests -g
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-HEADERS := $(wildcard include/*.h libompd/*.h libompd/*/*.h libompd/*/*.def tests/support/*.h tests/unit/*.h)
+HEADERS := $(wildcard include/*.h tests/*/*.h) $(shell find libompd -name '*.h' -o -name '*.def')
 support = $(1:%=tests/support/%.c)
 sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(1))
 EVERY_CALL := $(call support,tool image walk every_call)
 HELPERS := $(addprefix $(BUILD)/tests/,unit record faults fuzz-library fuzz-reports walk)
 
-$(BUILD)/sanitized/%.o: %.c $(HEADERS)
+$(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D) $(BUILD)/tests
-	clang $(TEST_FLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -c -o $@ $<
+	clang $(TEST_FLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+-include $(shell find $(BUILD)/sanitized -name '*.d' 2>/dev/null)
 
 $(BUILD)/tests/unit: $(call sanitized,$(wildcard tests/unit/*.c) $(EVERY_CALL) $(LIBRARY_SOURCES) $(REPORT_SOURCES))
 	clang $(SANITIZE) -o $@ $^ -lcunit $(REPORT_LIBS)

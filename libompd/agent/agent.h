@@ -3,8 +3,8 @@
 #ifndef AGENT_AGENT_H
 #define AGENT_AGENT_H
 
+#include "abi/agent_records.h"
 #include "omp-tools.h"
-#include "target/agent_records.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>

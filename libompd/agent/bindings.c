@@ -1,7 +1,7 @@
 /* Finds the real entry points. RTLD_NEXT does not see a runtime that was loaded with RTLD_LOCAL,
  * as by Python, and then each calling module has a runtime of its own. */
 #include "agent/agent.h"
-#include "target/code.h"
+#include "ompd/target/code.h"
 
 #include <dlfcn.h>
 #include <link.h>

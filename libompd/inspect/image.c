@@ -81,8 +81,14 @@ static bool host_read(void *data, uint64_t address, size_t size, void *buffer)
 
 ompdr_host_t image_host(struct image *image)
 {
-    return (ompdr_host_t){image,         image->machine,  host_read,    symbols_lookup,
-                          unwind_frames, unwind_register, symbols_name, symbols_locate};
+    return (ompdr_host_t){.data = image,
+                          .machine = image->machine,
+                          .read = host_read,
+                          .lookup = symbols_lookup,
+                          .frames = unwind_frames,
+                          .frame_register = unwind_register,
+                          .symbol = symbols_name,
+                          .locate = symbols_locate};
 }
 
 void image_close(struct image *image)

@@ -2,8 +2,8 @@
 #ifndef INSPECT_IMAGE_H
 #define INSPECT_IMAGE_H
 
+#include "base/arena.h"
 #include "ompd-report.h"
-#include "report/arena.h"
 
 #include <elfutils/libdwfl.h>
 

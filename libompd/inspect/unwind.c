@@ -94,7 +94,7 @@ static int on_frame(Dwfl_Frame *state, void *data)
     /* See leave_bad_call. */
     if (thread->frames.count == 1 && frame.pc == unwinding->start.pc &&
         frame.pc != thread->registers.pc)
-        frame = (ompdr_frame_t){frame.pc + 1, frame.sp, false};
+        frame = (ompdr_frame_t){.pc = frame.pc + 1, .sp = frame.sp};
     const struct image_module *module = module_holding(unwinding->image, frame.pc);
     unwinding->interruptions += frame.interrupted;
     bool goes_back = thread->frames.count > 1 && !frame.interrupted &&
@@ -120,7 +120,7 @@ static void leave_bad_call(struct unwinding *unwinding)
     if (image_read(unwinding->image, start->pc, 1, &byte) ||
         module_holding(unwinding->image, start->pc))
         return;
-    add_frame(unwinding, (ompdr_frame_t){start->pc, *sp, true}, NULL);
+    add_frame(unwinding, (ompdr_frame_t){.pc = start->pc, .sp = *sp, .interrupted = true}, NULL);
     if (unwinding->cpu->link_register >= 0)
         caller = start->values[unwinding->cpu->link_register];
     else if (image_read(unwinding->image, *sp, sizeof caller, &caller))

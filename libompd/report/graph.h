@@ -2,7 +2,7 @@
 #ifndef REPORT_GRAPH_H
 #define REPORT_GRAPH_H
 
-#include "report/arena.h"
+#include "base/arena.h"
 
 typedef VECTOR(struct node *) node_list;
 

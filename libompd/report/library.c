@@ -1,6 +1,6 @@
 #include "report/library.h"
 
-#include "report/arena.h"
+#include "base/arena.h"
 
 #include <dlfcn.h>
 #include <limits.h>

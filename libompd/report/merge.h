@@ -2,8 +2,8 @@
 #ifndef REPORT_MERGE_H
 #define REPORT_MERGE_H
 
+#include "base/arena.h"
 #include "ompd-report.h"
-#include "report/arena.h"
 #include "report/json.h"
 
 typedef VECTOR(const char *) text_list;

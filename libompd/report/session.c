@@ -1,5 +1,7 @@
 /* The life of a report: the library, the address space, and one snapshot after another. */
+#include "arch/cpu.h"
 #include "report/code.h"
+#include "report/places.h"
 
 #include <dlfcn.h>
 #include <stdarg.h>
@@ -11,12 +13,35 @@ enum { OPENMP_5_0 = 201811, MAX_PROBLEMS = 20, MAX_ICVS = 1024 };
 ompdr_t *ompdr_open(const ompdr_host_t *host, const char *library, char **error)
 {
     ompdr_t *report = allocated(calloc(1, sizeof *report));
-    report->host = *host;
+    memcpy(&report->host, host, offsetof(ompdr_host_t, describe_thread));
     *error = library_load(&report->library, library);
     if (!*error)
         return report;
     free(report);
     return NULL;
+}
+
+ompdr_t *ompdr_open_version(int version, const ompdr_host_t *host, const char *library,
+                            char **error)
+{
+    (void)version;
+    return ompdr_open(host, library, error);
+}
+
+void ompdr_begin_again(ompdr_t *report, const ompdr_stop_t *stop)
+{
+    ompdr_begin(report, stop);
+}
+
+const char *ompdr_register_name(int machine, int number)
+{
+    const struct cpu *cpu = cpu_for_machine(machine);
+    return cpu && number >= 0 && number < cpu->register_count ? cpu->register_names[number] : NULL;
+}
+
+bool ompdr_is_outlined(const char *name)
+{
+    return is_outlined(name);
 }
 
 static void forget_snapshot(ompdr_t *report)

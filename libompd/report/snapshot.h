@@ -2,8 +2,8 @@
 #ifndef REPORT_SNAPSHOT_H
 #define REPORT_SNAPSHOT_H
 
+#include "base/arena.h"
 #include "ompd-report.h"
-#include "report/arena.h"
 #include "report/library.h"
 
 enum certainty { UNKNOWN, INFERRED, EXACT };

@@ -52,10 +52,10 @@ def test_the_library_uses_no_heap_file_or_signal():
     assert used and all(re.match(r"(__)?(mem|str|snprintf|stack_chk)", name) for name in used), used
 
 
-@pytest.mark.parametrize("folder", ["libompd/api", "libompd/report", "gdb-plugin/ompd"])
+@pytest.mark.parametrize("folder", ["libompd/ompd/api", "libompd/report", "gdb-plugin/ompd"])
 def test_no_branch_on_the_kind_of_runtime(folder):
-    pattern = re.compile(r'"libg?omp"|backend ==.*libg?omp|\bg?k?mp_of\(|include "libg?omp/')
-    sources = [path for path in (ROOT / folder).iterdir() if path.is_file()]
+    pattern = re.compile(r'"libg?omp"|backend ==.*libg?omp|\bg?k?mp_of\(|include "ompd/libg?omp/')
+    sources = [path for path in (ROOT / folder).rglob("*") if path.suffix in (".c", ".h", ".py")]
     assert sources and not [path for path in sources if pattern.search(path.read_text())]
 
 

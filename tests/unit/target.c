@@ -1,6 +1,6 @@
 /* Checked reads, lists, maps and the reading of code. */
-#include "target/code.h"
-#include "target/map.h"
+#include "ompd/target/code.h"
+#include "ompd/target/map.h"
 #include "unit.h"
 
 #include <stdlib.h>
@@ -92,7 +92,7 @@ TEST(decoding_any_bytes_stays_within_them)
         uint8_t *code = malloc(size);
         for (size_t i = 0; i < size; i++)
             code[i] = (uint8_t)random_below(256);
-        struct instruction decoded;
+        struct machine_step decoded;
         if ((round % 2 ? &cpu_x86_64 : &cpu_aarch64)->decode(code, size, MOCK_START, &decoded))
             CU_ASSERT(decoded.length >= 1 && decoded.length <= size &&
                       decoded.destination < CPU_REGISTERS && decoded.base < CPU_REGISTERS);

@@ -2,8 +2,8 @@
 #ifndef UNIT_UNIT_H
 #define UNIT_UNIT_H
 
+#include "ompd/target/target.h"
 #include "support/tool.h"
-#include "target/target.h"
 
 #include <CUnit/CUnit.h>
 #include <string.h>

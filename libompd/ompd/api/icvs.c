@@ -1,0 +1,207 @@
+/* ICVs and tool data, by scope. */
+#include "ompd/api/api.h"
+
+struct icv_entry {
+    const char *name;
+    enum icv icv;
+    ompd_scope_t scope;
+};
+
+/* An ICV's id is its index. The first 30 have the ids and scopes that LLVM's library gives them,
+ * since tools written for it take those for granted. */
+static const struct icv_entry entries[] = {
+    {"undefined", ICV_COUNT, ompd_scope_global},
+    {"dyn-var", ICV_DYN, ompd_scope_thread},
+    {"run-sched-var", ICV_RUN_SCHED, ompd_scope_task},
+    {"stacksize-var", ICV_STACKSIZE, ompd_scope_address_space},
+    {"cancel-var", ICV_CANCEL, ompd_scope_address_space},
+    {"max-task-priority-var", ICV_MAX_TASK_PRIORITY, ompd_scope_address_space},
+    {"debug-var", ICV_DEBUG, ompd_scope_address_space},
+    {"nthreads-var", ICV_NTHREADS, ompd_scope_thread},
+    {"display-affinity-var", ICV_DISPLAY_AFFINITY, ompd_scope_address_space},
+    {"affinity-format-var", ICV_AFFINITY_FORMAT, ompd_scope_address_space},
+    {"default-device-var", ICV_DEFAULT_DEVICE, ompd_scope_thread},
+    {"tool-var", ICV_TOOL, ompd_scope_address_space},
+    {"tool-libraries-var", ICV_TOOL_LIBRARIES, ompd_scope_address_space},
+    {"tool-verbose-init-var", ICV_TOOL_VERBOSE_INIT, ompd_scope_address_space},
+    {"levels-var", ICV_LEVELS, ompd_scope_parallel},
+    {"active-levels-var", ICV_ACTIVE_LEVELS, ompd_scope_parallel},
+    {"thread-limit-var", ICV_THREAD_LIMIT, ompd_scope_task},
+    {"max-active-levels-var", ICV_MAX_ACTIVE_LEVELS, ompd_scope_task},
+    {"bind-var", ICV_BIND, ompd_scope_task},
+    {"num-procs-var", ICV_NUM_PROCS, ompd_scope_address_space},
+    {"ompd-num-procs-var", ICV_NUM_PROCS, ompd_scope_address_space},
+    {"thread-num-var", ICV_THREAD_NUM, ompd_scope_thread},
+    {"ompd-thread-num-var", ICV_THREAD_NUM, ompd_scope_thread},
+    {"final-task-var", ICV_FINAL, ompd_scope_task},
+    {"ompd-final-var", ICV_FINAL, ompd_scope_task},
+    {"ompd-final-task-var", ICV_FINAL, ompd_scope_task},
+    {"implicit-task-var", ICV_IMPLICIT, ompd_scope_task},
+    {"ompd-implicit-var", ICV_IMPLICIT, ompd_scope_task},
+    {"ompd-implicit-task-var", ICV_IMPLICIT, ompd_scope_task},
+    {"team-size-var", ICV_TEAM_SIZE, ompd_scope_parallel},
+    {"ompd-team-size-var", ICV_TEAM_SIZE, ompd_scope_parallel},
+    {"explicit-task-var", ICV_EXPLICIT, ompd_scope_task},
+    {"nteams-var", ICV_NTEAMS, ompd_scope_address_space},
+    {"teams-thread-limit-var", ICV_TEAMS_THREAD_LIMIT, ompd_scope_address_space},
+    {"target-offload-var", ICV_TARGET_OFFLOAD, ompd_scope_address_space},
+    {"wait-policy-var", ICV_WAIT_POLICY, ompd_scope_address_space},
+    {"def-allocator-var", ICV_DEF_ALLOCATOR, ompd_scope_thread},
+};
+
+/* The next id of an ICV that some runtime of the process holds. */
+static ompd_icv_id_t next_id(const ompd_address_space_handle_t *space, ompd_icv_id_t id)
+{
+    uint64_t held = space->runtime_count ? 0 : ICV_ALL;
+    for (int i = 0; i < space->runtime_count; i++)
+        held |= space->runtimes[i]->backend->icvs;
+    while (++id < COUNT_OF(entries) && !(held & ICV_BIT(entries[id].icv)))
+        continue;
+    return id;
+}
+
+ompd_rc_t ompd_enumerate_icvs(ompd_address_space_handle_t *space, ompd_icv_id_t current,
+                              ompd_icv_id_t *next, const char **next_name, ompd_scope_t *next_scope,
+                              int *more)
+{
+    REQUIRE(space, next && next_name && next_scope && more && current < COUNT_OF(entries));
+    ompd_icv_id_t id = next_id(space, current);
+    if (id >= COUNT_OF(entries))
+        return ompd_rc_bad_input;
+    TRY(target_copy_string(target_of(space), entries[id].name, next_name));
+    *next = id;
+    *next_scope = entries[id].scope;
+    *more = next_id(space, id) < COUNT_OF(entries);
+    return ompd_rc_ok;
+}
+
+static ompd_rc_t ask_backend(struct runtime *runtime, enum icv icv, struct icv_owner owner,
+                             struct icv_value *value)
+{
+    return runtime->backend->icvs & ICV_BIT(icv) ? runtime->backend->icv(runtime, icv, owner, value)
+                                                 : ompd_rc_unavailable;
+}
+
+static ompd_rc_t thread_icv(ompd_thread_handle_t *thread, enum icv icv, struct icv_value *value)
+{
+    struct task task;
+    TRY(thread_follow(thread));
+    struct runtime *runtime = thread->runtime;
+    if (icv == ICV_DEF_ALLOCATOR)
+        return ask_backend(runtime, icv, (struct icv_owner){.thread = &thread->thread}, value);
+    /* At the agent's events, a thread is not where its runtime has it. */
+    bool may_be_quick =
+        runtime->backend->quick_icv && (icv != ICV_THREAD_NUM || !thread->space->agent.address);
+    if (may_be_quick && runtime->backend->quick_icv(runtime, &thread->thread, icv, value))
+        return ompd_rc_ok;
+    if (icv == ICV_THREAD_NUM) {
+        TRY(runtime->backend->thread_region(runtime, &thread->thread, &task.region,
+                                            &task.thread_num));
+        return icv_set(value,
+                       recorded_event(thread, NULL) == AGENT_PARALLEL_END ? 0 : task.thread_num);
+    }
+    /* Whichever task is current, a guessed one shares its record of ICVs. */
+    TRY(runtime->backend->thread_task(runtime, &thread->thread, &task));
+    return ask_backend(runtime, icv, (struct icv_owner){.task = &task}, value);
+}
+
+static ompd_rc_t query(void *handle, ompd_scope_t scope, enum icv icv, const struct target **target,
+                       struct icv_value *value)
+{
+    if (scope == ompd_scope_address_space) {
+        struct runtime *runtime;
+        *target = target_of(handle);
+        TRY(runtimes_primary(handle, &runtime));
+        return ask_backend(runtime, icv, (struct icv_owner){0}, value);
+    }
+    if (scope == ompd_scope_thread) {
+        ompd_thread_handle_t *thread = handle;
+        *target = target_of(thread->space);
+        return thread_icv(thread, icv, value);
+    }
+    if (scope == ompd_scope_parallel) {
+        const ompd_parallel_handle_t *parallel = handle;
+        struct region region = region_of(parallel);
+        *target = target_of(parallel->space);
+        return icv_set(value, icv == ICV_LEVELS      ? region.level
+                              : icv == ICV_TEAM_SIZE ? region.size
+                                                     : region.active_level);
+    }
+    const ompd_task_handle_t *task = handle;
+    *target = target_of(task->space);
+    if (icv == ICV_IMPLICIT || icv == ICV_EXPLICIT)
+        return icv_set(value, (task->task.kind == ompdx_task_explicit) == (icv == ICV_EXPLICIT));
+    return ask_backend(task->runtime, icv, (struct icv_owner){.task = &task->task}, value);
+}
+
+static ompd_rc_t check_query(const void *handle, ompd_scope_t scope, ompd_icv_id_t id,
+                             const void *result)
+{
+    REQUIRE(handle, result && id != ompd_icv_undefined && id < COUNT_OF(entries));
+    /* What the standard gives to tasks can be asked of any task, not only of a thread's current
+     * one. */
+    bool of_tasks = entries[id].icv >= ICV_DYN && entries[id].icv <= ICV_FINAL;
+    bool is_task = scope == ompd_scope_task || scope == ompd_scope_implicit_task;
+    return scope == entries[id].scope ||
+                   (is_task && (of_tasks || entries[id].scope == ompd_scope_task))
+               ? ompd_rc_ok
+               : ompd_rc_incompatible;
+}
+
+ompd_rc_t ompd_get_icv_from_scope(void *handle, ompd_scope_t scope, ompd_icv_id_t id,
+                                  ompd_word_t *value)
+{
+    const struct target *target;
+    struct icv_value found;
+    TRY(check_query(handle, scope, id, value));
+    if (!icv_is_integer(entries[id].icv))
+        return ompd_rc_incompatible;
+    TRY(query(handle, scope, entries[id].icv, &target, &found));
+    *value = found.items[0];
+    return found.count > 1 ? ompd_rc_incomplete : ompd_rc_ok;
+}
+
+ompd_rc_t ompd_get_icv_string_from_scope(void *handle, ompd_scope_t scope, ompd_icv_id_t id,
+                                         const char **string)
+{
+    const struct target *target;
+    struct icv_value found;
+    char text[ICV_TEXT_SIZE];
+    TRY(check_query(handle, scope, id, string));
+    TRY(query(handle, scope, entries[id].icv, &target, &found));
+    TRY(icv_format(target, entries[id].icv, &found, text));
+    return target_copy_string(target, text, string);
+}
+
+static ompd_rc_t ask_tool_data(struct runtime *runtime, const struct thread *thread,
+                               const struct region *region, const struct task *task, uint64_t *data)
+{
+    return runtime->backend->tool_data
+               ? runtime->backend->tool_data(runtime, thread, region, task, data)
+               : ompd_rc_unsupported;
+}
+
+ompd_rc_t ompd_get_tool_data(void *handle, ompd_scope_t scope, ompd_word_t *value,
+                             ompd_address_t *pointer)
+{
+    REQUIRE(handle, value && pointer);
+    uint64_t data;
+    if (scope == ompd_scope_thread) {
+        ompd_thread_handle_t *thread = handle;
+        TRY(thread_follow(thread));
+        TRY(ask_tool_data(thread->runtime, &thread->thread, NULL, NULL, &data));
+    } else if (scope == ompd_scope_parallel) {
+        const ompd_parallel_handle_t *parallel = handle;
+        TRY(parallel->ended.size
+                ? ompd_rc_unavailable
+                : ask_tool_data(parallel->runtime, NULL, &parallel->region, NULL, &data));
+    } else if (scope == ompd_scope_task || scope == ompd_scope_implicit_task) {
+        const ompd_task_handle_t *task = handle;
+        TRY(ask_tool_data(task->runtime, NULL, NULL, &task->task, &data));
+    } else {
+        return ompd_rc_bad_input;
+    }
+    *value = (ompd_word_t)data;
+    *pointer = (ompd_address_t){ompd_segment_none, data};
+    return ompd_rc_ok;
+}

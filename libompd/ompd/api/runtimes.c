@@ -1,0 +1,167 @@
+/* Keeps the list of runtimes in step with the loader's list of modules. */
+#include "ompd/api/api.h"
+
+/* libomp also exports libgomp's functions, so it comes first. */
+static const struct backend *const backends[] = {&libomp_backend, &libgomp_backend};
+
+static ompd_rc_t keep_runtime(ompd_address_space_handle_t *space, const struct backend *backend,
+                              const struct module *module)
+{
+    int index = space->runtime_count;
+    for (; index < space->allocated_count; index++) {
+        const struct runtime *known = space->runtimes[index];
+        if (known->backend == backend && known->module.dynamic == module->dynamic &&
+            known->module.symbols == module->symbols)
+            break;
+    }
+    if (index == MAX_RUNTIMES)
+        return ompd_rc_nomem;
+    if (index == space->allocated_count) {
+        struct runtime *fresh;
+        TRY(target_alloc(target_of(space), sizeof *fresh + backend->state_size, &fresh));
+        *fresh = (struct runtime){
+            .backend = backend, .process = &space->process, .module = *module, .state = fresh + 1};
+        space->runtimes[space->allocated_count++] = fresh;
+    }
+    struct runtime *kept = space->runtimes[index];
+    space->runtimes[index] = space->runtimes[space->runtime_count];
+    space->runtimes[space->runtime_count++] = kept;
+    return ompd_rc_ok;
+}
+
+static ompd_rc_t examine_module(ompd_address_space_handle_t *space, const struct module *module)
+{
+    const struct target *target = target_of(space);
+    struct range symbol;
+    /* Tools wrap the markers too, but have no cause to wrap this. */
+    bool is_runtime = module_symbol(target, module, "omp_in_final", &symbol) == ompd_rc_ok;
+    for (size_t i = 0; is_runtime && i < COUNT_OF(backends); i++) {
+        ompd_rc_t rc = module_symbol(target, module, backends[i]->marker, &symbol);
+        if (rc != ompd_rc_unavailable)
+            return rc == ompd_rc_ok ? keep_runtime(space, backends[i], module) : rc;
+    }
+    recorded_examine(space, module);
+    return ompd_rc_ok;
+}
+
+static ompd_rc_t find_static_runtime(ompd_address_space_handle_t *space,
+                                     const struct backend *backend)
+{
+    uint64_t address;
+    if (!backend->static_marker ||
+        target_lookup(target_of(space), backend->static_marker, &address) != ompd_rc_ok)
+        return ompd_rc_ok;
+    /* A shared runtime that is not stripped has the name too. */
+    for (int i = 0; i < space->runtime_count; i++) {
+        struct module *module = &space->runtimes[i]->module;
+        if (module_map(target_of(space), module) != ompd_rc_ok ||
+            range_holds(module->extent, address))
+            return ompd_rc_ok;
+    }
+    return keep_runtime(space, backend, &(struct module){0});
+}
+
+ompd_rc_t runtimes_refresh(ompd_address_space_handle_t *space)
+{
+    struct loader *loader = &space->process.loader;
+    bool changed;
+    TRY(loader_refresh(target_of(space), loader, &changed));
+    if (!changed && space->discovered)
+        return ompd_rc_ok;
+    space->discovered = false;
+    space->runtime_count = 0;
+    for (size_t i = 0; i < loader->count; i++)
+        TRY(examine_module(space, &loader->modules[i]));
+    for (size_t i = 0; i < COUNT_OF(backends) && (space->may_speculate || !space->runtime_count);
+         i++)
+        TRY(find_static_runtime(space, backends[i]));
+    space->discovered = true;
+    return ompd_rc_ok;
+}
+
+static ompd_rc_t learn_process(struct runtime *runtime)
+{
+    struct process *process = runtime->process;
+    uint16_t machine;
+    if (!runtime_is_static(runtime))
+        TRY(module_map(&process->target, &runtime->module));
+    if (!process->cpu) {
+        TRY(loader_machine(&process->target, &process->loader, &machine));
+        process->cpu = cpu_for_machine(machine);
+    }
+    if (!process->cpu)
+        return runtime_refuse(runtime, ompd_rc_incompatible,
+                              "the processor is neither x86-64 nor AArch64");
+    /* libomp can do without, for threads that are named by pthread_t. */
+    ompd_rc_t rc = pthreads_locate(&process->target, &process->loader, &process->pthreads);
+    return rc == ompd_rc_unavailable ? ompd_rc_ok : rc;
+}
+
+ompd_rc_t runtime_attach(struct runtime *runtime)
+{
+    if (runtime->attached)
+        return ompd_rc_ok;
+    runtime->problem = NULL;
+    ompd_rc_t rc = learn_process(runtime);
+    if (rc == ompd_rc_ok)
+        rc = runtime->backend->attach(runtime);
+    runtime->attached = rc == ompd_rc_ok;
+    if (!runtime->attached && !runtime->problem)
+        runtime->problem = rc == ompd_rc_unavailable ? "it has not started"
+                                                     : "its code or its variables cannot be read";
+    return rc;
+}
+
+void runtimes_deinit(ompd_address_space_handle_t *space)
+{
+    for (int i = 0; i < space->allocated_count; i++) {
+        struct runtime *runtime = space->runtimes[i];
+        if (runtime->backend->detach)
+            runtime->backend->detach(runtime);
+        target_free(target_of(space), runtime->path);
+        target_free(target_of(space), runtime);
+    }
+}
+
+ompd_rc_t runtimes_primary(ompd_address_space_handle_t *space, struct runtime **runtime)
+{
+    struct pthreads *pthreads = &space->process.pthreads;
+    ompd_rc_t rc = ompd_rc_unavailable;
+    if (space->runtime_count != 1 || !space->runtimes[0]->attached)
+        TRY(runtimes_refresh(space));
+    for (int i = 0; i < space->runtime_count && rc != ompd_rc_ok; i++)
+        rc = runtime_attach(*runtime = space->runtimes[i]);
+    if (rc == ompd_rc_ok && space->runtime_count > 1 && pthreads->located &&
+        pthreads_refresh(target_of(space), pthreads) == ompd_rc_ok) {
+        ompd_thread_handle_t main_thread = {.space = space, .thread.pthread = pthreads->main};
+        if (thread_pick_runtime(&main_thread) == ompd_rc_ok)
+            *runtime = main_thread.runtime;
+    }
+    return rc;
+}
+
+static ompd_rc_t read_path(struct runtime *runtime)
+{
+    const struct target *target = &runtime->process->target;
+    char path[MAX_STRING];
+    if (runtime->path)
+        return ompd_rc_ok;
+    module_path(target, &runtime->module, path);
+    return target_copy_string(target, path, &runtime->path);
+}
+
+ompd_rc_t ompdx_get_runtime(ompd_address_space_handle_t *space, int index,
+                            ompdx_runtime_info_t *info)
+{
+    REQUIRE(space, info && index >= 0);
+    TRY(runtimes_refresh(space));
+    if (index >= space->runtime_count)
+        return ompd_rc_unavailable;
+    struct runtime *runtime = space->runtimes[index];
+    TRY(read_path(runtime));
+    ompd_rc_t status = runtime_attach(runtime);
+    *info = (ompdx_runtime_info_t){
+        runtime->backend->kind,      runtime->path, runtime->module.extent.low,
+        runtime->module.extent.high, status,        runtime->problem};
+    return ompd_rc_ok;
+}

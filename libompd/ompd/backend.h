@@ -1,0 +1,195 @@
+/* What api/ asks of a runtime. Threads, regions and tasks are plain values: they hold what
+ * cannot change while the object lives, and everything else is read afresh. */
+#ifndef BACKEND_H
+#define BACKEND_H
+
+#include "ompd-ext.h"
+#include "ompd/icvs.h"
+#include "ompd/target/process.h"
+
+struct thread {
+    uint64_t address; /* of the runtime's record */
+    uint64_t pthread;
+    bool is_worker; /* known to have been created by the runtime */
+};
+
+/* Two regions are the same if `team`, `level` and `slot` are. */
+struct region {
+    uint64_t team;
+    int32_t level, slot;
+    int32_t active_level, size;
+    bool is_initial; /* of the program, of a root thread, or of one team of a league */
+    uint64_t private_words[6];
+};
+
+/* Two tasks are the same if `address` is, and for implicit tasks the level too. */
+struct task {
+    uint64_t address;
+    struct region region;
+    ompdx_task_kind_t kind;
+    int32_t thread_num;       /* implicit tasks only */
+    bool guessed;             /* see ompdx_task_info_t */
+    struct cycle_guard chain; /* of the generating tasks that led here */
+    uint64_t private_words[4];
+    /* What the back end has read along with the task, if it has. */
+    struct {
+        bool has_icvs;
+        int32_t thread_limit, bind;
+        uint64_t parent, function; /* explicit tasks only */
+    } fixed;
+};
+
+struct frames {
+    ompd_frame_info_t exit, enter;
+};
+
+struct wait {
+    bool blocked;
+    uint64_t object, identity;
+    uint64_t owner_pthread;
+    struct task owner_task; /* if its address is set */
+};
+
+/* The handle for an ICV's scope. */
+struct icv_owner {
+    const struct thread *thread;
+    const struct task *task;
+};
+
+struct task_visitor {
+    ompd_rc_t (*visit)(const struct task_visitor *visitor, const struct task *task);
+};
+
+enum activity { ACTIVITY_DEFAULT, ACTIVITY_SERIAL, ACTIVITY_IDLE, ACTIVITY_IN_REGION };
+
+struct runtime {
+    const struct backend *backend;
+    struct process *process;
+    struct module module; /* all zeroes if the runtime is linked into the executable */
+    bool attached;
+    uint32_t task_header; /* from a task's record to the pointer that compiled code has */
+    const char *problem;  /* why it is not attached */
+    const char *path;     /* read on demand */
+    void *state;          /* the back end's, `state_size` zeroed bytes */
+};
+
+struct backend {
+    const char *kind;
+    size_t state_size;
+    const char *marker; /* a function that only this runtime, or a later one in the list, has */
+    const char *static_marker; /* a name that the tool finds if it is linked in, or null */
+    uint64_t icvs;             /* ICV_BIT of those that it can hold */
+
+    /* `detach`, `scheduling_task`, `task_frames`, `quick_icv` and `tool_data` may be null. */
+
+    /* Learns the layout. `unavailable` means not yet, and it is tried again. */
+    ompd_rc_t (*attach)(struct runtime *runtime);
+    void (*detach)(struct runtime *runtime);
+    ompd_word_t (*omp_version)(struct runtime *runtime);
+
+    /* `activity`, which may be null, ranks the runtimes that know a thread. */
+    ompd_rc_t (*find_thread)(struct runtime *runtime, uint64_t pthread, struct thread *thread,
+                             enum activity *activity);
+    ompd_rc_t (*thread_state)(struct runtime *runtime, const struct thread *thread,
+                              ompd_word_t *state, uint64_t *wait_id);
+    ompd_rc_t (*thread_region)(struct runtime *runtime, const struct thread *thread,
+                               struct region *region, int32_t *thread_num);
+    ompd_rc_t (*thread_task)(struct runtime *runtime, const struct thread *thread,
+                             struct task *task);
+
+    ompd_rc_t (*enclosing_region)(struct runtime *runtime, const struct region *region,
+                                  struct region *enclosing);
+    ompd_rc_t (*region_thread)(struct runtime *runtime, const struct region *region,
+                               int32_t thread_num, struct thread *thread);
+    ompd_rc_t (*region_task)(struct runtime *runtime, const struct region *region,
+                             int32_t thread_num, struct task *task);
+
+    ompd_rc_t (*generating_task)(struct runtime *runtime, const struct task *task,
+                                 struct task *generating);
+    /* Asked of deferred tasks only. */
+    ompd_rc_t (*scheduling_task)(struct runtime *runtime, const struct task *task,
+                                 struct task *scheduling);
+    ompd_rc_t (*task_function)(struct runtime *runtime, const struct task *task, uint64_t *entry);
+    ompd_rc_t (*task_frames)(struct runtime *runtime, const struct task *task,
+                             struct frames *frames);
+    ompd_rc_t (*task_info)(struct runtime *runtime, const struct task *task,
+                           ompdx_task_info_t *info);
+    ompd_rc_t (*task_at)(struct runtime *runtime, const struct region *region, uint64_t address,
+                         struct task *task);
+
+    /* The ICVs that a region or a task's kind does not already answer. */
+    ompd_rc_t (*icv)(struct runtime *runtime, enum icv icv, struct icv_owner owner,
+                     struct icv_value *value);
+    /* The thread's number, or an ICV of its current task, if that takes fewer reads than finding
+     * the region or the task. */
+    bool (*quick_icv)(struct runtime *runtime, const struct thread *thread, enum icv icv,
+                      struct icv_value *value);
+    /* For the one of `thread`, `region` and `task` that is not null. */
+    ompd_rc_t (*tool_data)(struct runtime *runtime, const struct thread *thread,
+                           const struct region *region, const struct task *task, uint64_t *data);
+
+    ompd_rc_t (*visit_pending)(struct runtime *runtime, const struct region *region,
+                               const struct task_visitor *visitor);
+    ompd_rc_t (*visit_successors)(struct runtime *runtime, const struct task *task,
+                                  const struct task_visitor *visitor);
+    ompd_rc_t (*task_awaits)(struct runtime *runtime, const struct task *waiter,
+                             ompdx_task_wait_t wait, const struct task *task, bool *awaits);
+    ompd_rc_t (*describe_wait)(struct runtime *runtime, const struct thread *thread,
+                               const ompdx_wait_hint_t *hint, struct wait *wait);
+};
+
+extern const struct backend libomp_backend, libgomp_backend;
+
+/* Helpers for back ends. */
+
+static inline bool runtime_is_static(const struct runtime *runtime)
+{
+    return runtime->module.dynamic == 0;
+}
+
+/* Records why the runtime cannot be read, and returns `rc`. */
+static inline ompd_rc_t runtime_refuse(struct runtime *runtime, ompd_rc_t rc, const char *problem)
+{
+    runtime->problem = problem;
+    return rc;
+}
+
+static inline ompd_rc_t runtime_symbol(const struct runtime *runtime, const char *name,
+                                       struct range *symbol)
+{
+    const struct target *target = &runtime->process->target;
+    if (!runtime_is_static(runtime))
+        return module_symbol(target, &runtime->module, name, symbol);
+    TRY(target_lookup(target, name, &symbol->low));
+    symbol->high = symbol->low;
+    return ompd_rc_ok;
+}
+
+static inline ompd_rc_t runtime_scan(const struct runtime *runtime, const char *function,
+                                     struct code_facts *facts)
+{
+    struct range symbol;
+    TRY(runtime_symbol(runtime, function, &symbol));
+    return code_scan(&runtime->process->target, runtime->process->cpu, &runtime->module, symbol,
+                     facts);
+}
+
+static inline bool hint_holds(const ompdx_wait_hint_t *hint, uint64_t word)
+{
+    for (size_t i = 0; i < hint->word_count; i++)
+        if (hint->words[i] == word)
+            return true;
+    return false;
+}
+
+static inline bool is_task_state(ompd_word_t state)
+{
+    return state == ompt_state_wait_taskwait || state == ompt_state_wait_taskgroup;
+}
+
+static inline bool is_barrier_state(ompd_word_t state)
+{
+    return state >= ompt_state_wait_barrier && state <= ompt_state_wait_barrier_teams;
+}
+
+#endif

@@ -1,0 +1,123 @@
+/* The back end for GCC's libgomp, 9 to 16. */
+#ifndef LIBGOMP_LIBGOMP_H
+#define LIBGOMP_LIBGOMP_H
+
+#include "ompd/backend.h"
+#include "ompd/target/record.h"
+
+enum gomp_generation { GOMP_9, GOMP_11, GOMP_13, GOMP_GENERATIONS };
+
+struct gomp_layout {
+    struct shape thread, pool, team, barrier, task, icvs, queue, branch;
+#define FIELD(structure, name, width, offset) struct field structure##_##name;
+#define OFFSET(name, offset) uint32_t name;
+#include "ompd/libgomp/fields.def"
+};
+
+enum gomp_task_kind {
+    GOMP_IMPLICIT,
+    GOMP_UNDEFERRED,
+    GOMP_WAITING,
+    GOMP_TIED,
+    GOMP_OFFLOADED,
+    GOMP_DETACHED
+};
+
+struct gomp {
+    struct gomp_layout layout;
+    enum gomp_generation generation;
+    uint64_t thread_offset;            /* from pthread_t to the runtime's record */
+    uint64_t icv_variables[ICV_COUNT]; /* found on demand */
+    struct icv_list nthreads_list, bind_list;
+    bool pools_list_roots; /* version 8 leaves that entry uninitialised */
+    uint64_t last_root;
+};
+
+/* Region and task values keep these in their private words. The witness is the record of a thread
+ * inside the region. A level-0 region has no team, so `team` is the record of its thread. */
+enum { REGION_WITNESS, REGION_OUTER_TEAM, REGION_PRIMARY_NUMBER };
+enum { TASK_SIBLING }; /* a task whose parent is the same, and sure to be current */
+
+static inline struct gomp *gomp_of(const struct runtime *runtime)
+{
+    return runtime->state;
+}
+
+static inline const struct gomp_layout *gomp_layout_of(const struct runtime *runtime)
+{
+    return &gomp_of(runtime)->layout;
+}
+
+#define GOMP_READ(runtime, structure, address, record) \
+    record_read(&(runtime)->process->target, address, gomp_layout_of(runtime)->structure, record)
+#define GOMP_WORD(runtime, record, field) record_word(record, gomp_layout_of(runtime)->field)
+#define GOMP_INT(runtime, record, field) record_int(record, gomp_layout_of(runtime)->field)
+
+/* layout.c */
+ompd_rc_t gomp_attach(struct runtime *runtime);
+
+/* regions.c */
+ompd_rc_t gomp_team_region(struct runtime *runtime, uint64_t team, uint64_t witness,
+                           struct region *region);
+ompd_rc_t gomp_pool_root(struct runtime *runtime, const struct record *pool, uint64_t *root);
+ompd_rc_t gomp_root_region(struct runtime *runtime, uint64_t witness, struct region *region);
+/* The level-1 team of a thread that is the primary of all its teams; 0 if it is in none.
+ * `unavailable` for a worker. */
+ompd_rc_t gomp_outermost_team(struct runtime *runtime, const struct record *thread, uint64_t *team);
+ompd_rc_t gomp_enclosing_region(struct runtime *runtime, const struct region *region,
+                                struct region *enclosing);
+/* Whether the primary has left. A nested team's workers keep it, freed or not, until they end. */
+ompd_rc_t gomp_has_ended(struct runtime *runtime, const struct region *region, uint64_t pool,
+                         bool *has_ended);
+ompd_rc_t gomp_region_thread(struct runtime *runtime, const struct region *region,
+                             int32_t thread_num, struct thread *thread);
+
+/* threads.c */
+struct gomp_place {
+    struct record thread;
+    struct region region;
+    int32_t thread_num;
+};
+/* Where a thread is now. `unavailable` if it is in no region; `idle` then tells if that is why. */
+ompd_rc_t gomp_place_thread(struct runtime *runtime, const struct thread *thread,
+                            struct gomp_place *place, bool *idle);
+ompd_rc_t gomp_find_thread(struct runtime *runtime, uint64_t pthread, struct thread *thread,
+                           enum activity *activity);
+ompd_rc_t gomp_thread_region(struct runtime *runtime, const struct thread *thread,
+                             struct region *region, int32_t *thread_num);
+ompd_rc_t gomp_thread_state(struct runtime *runtime, const struct thread *thread,
+                            ompd_word_t *state, uint64_t *wait_id);
+
+/* tasks.c */
+/* The task that a record stands for. `unavailable` if it is another team's implicit task. */
+ompd_rc_t gomp_record_task(struct runtime *runtime, const struct region *region, uint64_t address,
+                           struct task *task);
+/* The record of any task; 0 for an initial task that libgomp has not allocated. */
+ompd_rc_t gomp_task_record(struct runtime *runtime, const struct task *task, uint64_t *address);
+ompd_rc_t gomp_thread_task(struct runtime *runtime, const struct thread *thread, struct task *task);
+ompd_rc_t gomp_region_task(struct runtime *runtime, const struct region *region, int32_t thread_num,
+                           struct task *task);
+ompd_rc_t gomp_generating_task(struct runtime *runtime, const struct task *task,
+                               struct task *generating);
+ompd_rc_t gomp_task_function(struct runtime *runtime, const struct task *task, uint64_t *entry);
+ompd_rc_t gomp_task_info(struct runtime *runtime, const struct task *task, ompdx_task_info_t *info);
+ompd_rc_t gomp_task_at(struct runtime *runtime, const struct region *region, uint64_t address,
+                       struct task *task);
+
+/* icvs.c */
+ompd_rc_t gomp_icv(struct runtime *runtime, enum icv icv, struct icv_owner owner,
+                   struct icv_value *value);
+
+/* pending.c */
+ompd_rc_t gomp_visit_pending(struct runtime *runtime, const struct region *region,
+                             const struct task_visitor *visitor);
+ompd_rc_t gomp_visit_successors(struct runtime *runtime, const struct task *task,
+                                const struct task_visitor *visitor);
+ompd_rc_t gomp_task_awaits(struct runtime *runtime, const struct task *waiter,
+                           ompdx_task_wait_t wait, const struct task *task, bool *awaits);
+
+/* waits.c */
+ompd_rc_t gomp_describe_wait(struct runtime *runtime, const struct thread *thread,
+                             const ompdx_wait_hint_t *hint, struct wait *wait);
+
+#endif

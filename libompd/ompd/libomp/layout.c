@@ -1,0 +1,211 @@
+/* Finds the table of offsets that libomp fills in when it starts, and its central variables.
+ * Stripping removes their names, but not them. */
+#include "ompd/libomp/libomp.h"
+
+enum {
+#define PUBLISHED(name) SLOT_##name,
+#include "ompd/libomp/fields.def"
+    SLOT_COUNT
+};
+
+/* The table is the offsets, the sizes of the same members, masks of flags, then sizes of types. */
+enum {
+    MASKS = 2 * SLOT_COUNT,
+    MASK_COUNT = 11,
+    SIZES = MASKS + MASK_COUNT,
+    TABLE_WORDS = SIZES + 26
+};
+enum {
+    MASK_FINAL,
+    MASK_EXPLICIT = 2,
+    MASK_UNDEFERRED,
+    MASK_STARTED = 6,
+    MASK_EXECUTING,
+    MASK_COMPLETE,
+    MASK_FREED
+};
+enum { SIZE_THREAD, SIZE_TASK, SIZE_INT = 22, SIZE_CHAR };
+enum { AFTER_TABLE_LOCATIONS, AFTER_TABLE_STATE, AFTER_TABLE_WORDS };
+enum { MAX_DATA_SIZE = 4 << 20, NEAR_WORDS = 16 };
+
+/* Clang lays the variables out upwards, and GCC downwards. */
+struct table {
+    const uint64_t *first;
+    ptrdiff_t step;
+};
+
+static int64_t table_word(struct table table, int index)
+{
+    return (int64_t)table.first[index * table.step];
+}
+
+static bool is_table(struct table table)
+{
+    if (table_word(table, SIZES + SIZE_INT) != 4 || table_word(table, SIZES + SIZE_CHAR) != 1)
+        return false;
+    uint64_t seen = 0;
+    for (int i = 0; i < MASK_COUNT; i++) {
+        uint64_t mask = (uint64_t)table_word(table, MASKS + i);
+        if (mask == 0 || (mask & (mask - 1)) || (mask & seen) || mask >> 32)
+            return false;
+        seen |= mask;
+    }
+    for (int i = 0; i < TABLE_WORDS; i++)
+        if ((i < MASKS || i >= SIZES) && (uint64_t)table_word(table, i) > UINT16_MAX)
+            return false;
+    return true;
+}
+
+static bool apply_table(struct table table, struct kmp_layout *layout)
+{
+    bool valid = true;
+    *layout = (struct kmp_layout){0};
+#define AT(slot) table_word(table, SLOT_##slot)
+#define SIZE_OF(slot) table_word(table, SLOT_COUNT + SLOT_##slot)
+#define SIZE(type) table_word(table, SIZES + SIZE_##type)
+#define FIELD(structure, name, width, offset) \
+    valid &= field_define(&layout->structure##_##name, &layout->structure, offset, width);
+#define OFFSET(name, offset) layout->name = (uint32_t)(offset);
+#include "ompd/libomp/fields.def"
+    layout->is_final = (uint32_t)table_word(table, MASKS + MASK_FINAL);
+    layout->is_explicit = (uint32_t)table_word(table, MASKS + MASK_EXPLICIT);
+    layout->is_undeferred = (uint32_t)table_word(table, MASKS + MASK_UNDEFERRED);
+    layout->is_started = (uint32_t)table_word(table, MASKS + MASK_STARTED);
+    layout->is_executing = (uint32_t)table_word(table, MASKS + MASK_EXECUTING);
+    layout->is_complete = (uint32_t)table_word(table, MASKS + MASK_COMPLETE);
+    layout->is_freed = (uint32_t)table_word(table, MASKS + MASK_FREED);
+    /* A version that adds or moves a slot shifts these. */
+    return valid && SIZE_OF(th_current_task) == 8 && SIZE_OF(t_nproc) == 4 &&
+           SIZE_OF(t_threads) == 8 && SIZE_OF(th) == SIZE(THREAD) && SIZE_OF(td_flags) == 4 &&
+           SIZE_OF(lw_task_info) == SIZE_OF(ompt_task_info) && AT(t_nproc) + 4 == AT(t_pkfn) &&
+           layout->task.high <= layout->task_size &&
+           layout->task_icvs + layout->task_icvs_size <= layout->task.high;
+}
+
+static ompd_rc_t search_table(struct runtime *runtime, uint64_t address, const uint64_t *words,
+                              size_t count)
+{
+    enum { SPAN = TABLE_WORDS + AFTER_TABLE_WORDS };
+    struct table found = {0};
+    for (size_t i = 0; i + SPAN <= count; i++) {
+        const struct table directions[] = {{words + i, 1}, {words + i + SPAN - 1, -1}};
+        for (size_t d = 0; d < COUNT_OF(directions); d++) {
+            if (!is_table(directions[d]))
+                continue;
+            if (found.first)
+                return runtime_refuse(runtime, ompd_rc_incompatible,
+                                      "it has two tables of offsets");
+            found = directions[d];
+        }
+    }
+    if (!found.first)
+        return ompd_rc_unavailable;
+    if (!apply_table(found, &kmp_of(runtime)->layout))
+        return runtime_refuse(runtime, ompd_rc_incompatible,
+                              "its table of offsets has a layout that is not known");
+    const uint64_t *state = found.first + (TABLE_WORDS + AFTER_TABLE_STATE) * found.step;
+    kmp_of(runtime)->debug_state = address + 8 * (uint64_t)(state - words);
+    return ompd_rc_ok;
+}
+
+static ompd_rc_t find_table(struct runtime *runtime)
+{
+    const struct target *target = &runtime->process->target;
+    struct range pool;
+    if (runtime_symbol(runtime, "__kmp_thread_pool", &pool) != ompd_rc_ok ||
+        !range_holds(runtime->module.data, pool.low) ||
+        runtime->module.data.high - pool.low > MAX_DATA_SIZE)
+        return runtime_refuse(runtime, ompd_rc_incompatible, "it is not a build of LLVM's runtime");
+    /* The table's source file is linked after the one that defines the pool. */
+    size_t count = (runtime->module.data.high - pool.low) / 8;
+    uint64_t *words;
+    TRY(target_read_copy(target, pool.low, count * 8, &words));
+    ompd_rc_t rc = search_table(runtime, pool.low, words, count);
+    target_free(target, words);
+    return rc;
+}
+
+/* The variable that two functions both use first. */
+static ompd_rc_t first_global(const struct runtime *runtime, const char *function,
+                              const char *witness, uint64_t *variable)
+{
+    struct code_facts first, second;
+    TRY(runtime_scan(runtime, function, &first));
+    TRY(runtime_scan(runtime, witness, &second));
+    if (!first.global_count || first.globals[0] != second.globals[0])
+        return ompd_rc_unavailable;
+    *variable = first.globals[0];
+    return ompd_rc_ok;
+}
+
+/* A barrier checks its caller against the capacity of the array of threads, after whatever a build
+ * with assertions reads first. The array of roots follows that array, which tells the right one. */
+static ompd_rc_t find_capacity(struct runtime *runtime, uint64_t array)
+{
+    const struct target *target = &runtime->process->target;
+    struct kmp *kmp = kmp_of(runtime);
+    struct code_facts facts;
+    uint64_t neighbours[2 * NEAR_WORDS + 1];
+    TRY(runtime_scan(runtime, "__kmpc_barrier", &facts));
+    TRY(target_read(target, kmp->threads - sizeof array * NEAR_WORDS, sizeof neighbours,
+                    neighbours));
+    for (size_t i = 0; i < facts.global_count; i++) {
+        int32_t capacity;
+        TRY(target_read_int(target, kmp->capacity = facts.globals[i], &capacity));
+        for (size_t k = 0; capacity > 0 && k < COUNT_OF(neighbours); k++)
+            if (neighbours[k] == array + sizeof array * (uint64_t)capacity)
+                return ompd_rc_ok;
+    }
+    return runtime_refuse(runtime, ompd_rc_incompatible,
+                          "the size of its array of threads is not known");
+}
+
+ompd_rc_t kmp_attach(struct runtime *runtime)
+{
+    const struct target *target = &runtime->process->target;
+    struct kmp *kmp = kmp_of(runtime);
+    ompd_rc_t table = find_table(runtime);
+    if (table != ompd_rc_unavailable)
+        TRY(table);
+
+    ompd_rc_t rc = first_global(runtime, "__kmpc_get_default_allocator",
+                                "__kmpc_set_default_allocator", &kmp->threads);
+    if (rc == ompd_rc_unavailable)
+        return runtime_refuse(runtime, ompd_rc_incompatible,
+                              "its code does not lead to its threads");
+    TRY(rc);
+    uint64_t array;
+    TRY(target_read_word(target, kmp->threads, &array));
+    if (!array)
+        return ompd_rc_unavailable;
+    if (table != ompd_rc_ok)
+        return runtime_refuse(runtime, ompd_rc_incompatible,
+                              "it runs without a table of offsets, as do versions before 13 and "
+                              "builds with LIBOMP_OMPD_SUPPORT off");
+    runtime->task_header = kmp->layout.task_size;
+    return find_capacity(runtime, array);
+}
+
+ompd_rc_t kmp_require_tracking(struct runtime *runtime)
+{
+    struct kmp *kmp = kmp_of(runtime);
+    if (kmp->tracks)
+        return ompd_rc_ok;
+    /* OMP_DEBUG does not tell: a tool turns tracking on without it, and one that declines turns
+     * it off again. */
+    if (!kmp->tool_enabled) {
+        ompd_rc_t rc = first_global(runtime, "__kmpc_omp_taskwait", "__kmpc_omp_task_complete_if0",
+                                    &kmp->tool_enabled);
+        TRY(rc == ompd_rc_unavailable ? ompd_rc_needs_state_tracking : rc);
+    }
+    int32_t flags;
+    TRY(target_read_int(&runtime->process->target, kmp->tool_enabled, &flags));
+    kmp->tracks = flags & 1;
+    return kmp->tracks ? ompd_rc_ok : ompd_rc_needs_state_tracking;
+}
+
+bool kmp_exports(const struct runtime *runtime, const char *name)
+{
+    struct range symbol;
+    return runtime_symbol(runtime, name, &symbol) == ompd_rc_ok;
+}

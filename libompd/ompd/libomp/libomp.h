@@ -1,0 +1,183 @@
+/* The back end for LLVM's libomp, 13 to 23. */
+#ifndef LIBOMP_LIBOMP_H
+#define LIBOMP_LIBOMP_H
+
+#include "ompd/backend.h"
+#include "ompd/target/record.h"
+
+struct kmp_layout {
+    struct shape thread, team, task, explicit_task, info, list, saved_icvs, deque, node, lock,
+        lock_table, dispatch;
+#define FIELD(structure, name, width, offset) struct field structure##_##name;
+#define OFFSET(name, offset) uint32_t name;
+#include "ompd/libomp/fields.def"
+    /* Masks of a task's flags. */
+    uint32_t is_final, is_explicit, is_undeferred, is_started, is_executing, is_complete, is_freed;
+};
+
+/* Flags that compiled code passes in, so they cannot move. */
+enum { KMP_TASK_PROXY = 1 << 4, KMP_TASK_DETACHABLE = 1 << 6 };
+
+struct kmp {
+    struct kmp_layout layout;
+
+    /* Addresses of the runtime's variables. */
+    uint64_t threads, capacity, debug_state, tool_enabled;
+    uint64_t icv_variables[ICV_COUNT]; /* found on demand */
+    uint64_t settings, lock_table;     /* likewise */
+    uint64_t print_format;
+    size_t setting_count;
+    uint32_t allocator_offset;
+    bool lock_table_sought;
+    uint64_t fork_return;
+    int64_t fork_function_slot;
+
+    bool tracks; /* states, frames and scheduling tasks. Once on, it stays on until shutdown. */
+
+    struct icv_list nthreads_list, bind_list;
+    /* The task that a thread was last seen to run. */
+    struct {
+        uint64_t thread, task, exit_frame;
+    } running;
+    /* From the last reading of the thread array. */
+    struct map by_pthread;
+    uint64_t *slots;
+    size_t slot_count;
+    bool slots_settled;
+    uint64_t indexed_pthreads; /* the generation of glibc's lists */
+};
+
+/* Region and task values keep these in their private words. */
+enum {
+    REGION_PARENT,
+    REGION_THREADS,
+    REGION_TASKS,
+    REGION_FUNCTION,
+    REGION_FLAGS,
+    REGION_TOP_LEVEL
+};
+enum { REGION_SERIALIZED = 1, REGION_IN_TEAMS = 2, REGION_SHARES_TEAM = 4 };
+enum { TASK_RECORD, TASK_INFO, TASK_SAVED_LEVELS, TASK_ORDER };
+
+/* How the order of explicit tasks and serialized levels in one team is known. */
+enum task_order { ORDER_UNRESOLVED, ORDER_PLAIN, ORDER_TRACKED, ORDER_GUESSED };
+
+static inline struct kmp *kmp_of(const struct runtime *runtime)
+{
+    return runtime->state;
+}
+
+static inline const struct kmp_layout *kmp_layout_of(const struct runtime *runtime)
+{
+    return &kmp_of(runtime)->layout;
+}
+
+#define KMP_READ(runtime, structure, address, record) \
+    record_read(&(runtime)->process->target, address, kmp_layout_of(runtime)->structure, record)
+#define KMP_WORD(runtime, record, field) record_word(record, kmp_layout_of(runtime)->field)
+#define KMP_INT(runtime, record, field) record_int(record, kmp_layout_of(runtime)->field)
+
+/* layout.c */
+ompd_rc_t kmp_attach(struct runtime *runtime);
+ompd_rc_t kmp_require_tracking(struct runtime *runtime);
+bool kmp_exports(const struct runtime *runtime, const char *name);
+
+/* settings.c */
+ompd_rc_t kmp_find_setting(struct runtime *runtime, const char *name, uint64_t *variable);
+
+/* threads.c */
+struct kmp_place {
+    struct record thread, team;
+    struct region region;
+    int32_t thread_num;
+};
+/* Where a thread is now. `unavailable` if it is in no region; `idle` then tells if that is why. */
+ompd_rc_t kmp_place_thread(struct runtime *runtime, const struct thread *thread,
+                           struct kmp_place *place, bool *idle);
+ompd_rc_t kmp_thread_by_gtid(struct runtime *runtime, int32_t gtid, struct record *thread);
+ompd_rc_t kmp_read_thread(struct runtime *runtime, const struct thread *thread,
+                          struct record *record);
+bool kmp_may_be_helper(const struct runtime *runtime, const struct record *thread);
+void kmp_detach(struct runtime *runtime);
+ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, struct thread *thread,
+                          enum activity *activity);
+ompd_rc_t kmp_thread_region(struct runtime *runtime, const struct thread *thread,
+                            struct region *region, int32_t *thread_num);
+
+/* running.c: each is false unless the thread is provably in a task's code, inside a region. */
+bool kmp_is_working(struct runtime *runtime, const struct thread *thread, struct record *record);
+/* `record` is the thread's, from kmp_is_working, or null. */
+bool kmp_read_running_task(struct runtime *runtime, const struct thread *thread,
+                           const struct record *record, struct record *task);
+
+/* regions.c */
+/* The innermost region of a team, as its member `thread_num` sees it. */
+ompd_rc_t kmp_team_region(struct runtime *runtime, const struct record *team, int32_t thread_num,
+                          bool in_teams, struct region *region);
+ompd_rc_t kmp_enclosing_region(struct runtime *runtime, const struct region *region,
+                               struct region *enclosing);
+ompd_rc_t kmp_region_member(struct runtime *runtime, const struct region *region,
+                            int32_t thread_num, struct record *thread);
+ompd_rc_t kmp_region_thread(struct runtime *runtime, const struct region *region,
+                            int32_t thread_num, struct thread *thread);
+
+/* tasks.c */
+/* The task that a record of the region's team stands for, if the team has one level. */
+ompd_rc_t kmp_record_task(struct runtime *runtime, const struct region *region, uint64_t address,
+                          struct task *task);
+/* Fills in the private words of a task that was not reached from its thread. */
+ompd_rc_t kmp_resolve_task(struct runtime *runtime, const struct task *task, struct task *resolved);
+ompd_rc_t kmp_thread_task(struct runtime *runtime, const struct thread *thread, struct task *task);
+ompd_rc_t kmp_region_task(struct runtime *runtime, const struct region *region, int32_t thread_num,
+                          struct task *task);
+ompd_rc_t kmp_generating_task(struct runtime *runtime, const struct task *task,
+                              struct task *generating);
+ompd_rc_t kmp_task_info(struct runtime *runtime, const struct task *task, ompdx_task_info_t *info);
+ompd_rc_t kmp_task_at(struct runtime *runtime, const struct region *region, uint64_t address,
+                      struct task *task);
+
+/* task_order.c */
+ompd_rc_t kmp_task_order(struct runtime *runtime, const struct region *region, uint64_t innermost,
+                         enum task_order *order, uint64_t *saved_levels);
+
+/* tracking.c */
+ompd_rc_t kmp_read_task_info(struct runtime *runtime, const struct task *task, struct record *info);
+ompd_rc_t kmp_thread_state(struct runtime *runtime, const struct thread *thread, ompd_word_t *state,
+                           uint64_t *wait_id);
+ompd_rc_t kmp_scheduling_task(struct runtime *runtime, const struct task *task,
+                              struct task *scheduling);
+ompd_rc_t kmp_task_frames(struct runtime *runtime, const struct task *task, struct frames *frames);
+ompd_rc_t kmp_tool_data(struct runtime *runtime, const struct thread *thread,
+                        const struct region *region, const struct task *task, uint64_t *data);
+
+/* entry.c */
+ompd_rc_t kmp_task_function(struct runtime *runtime, const struct task *task, uint64_t *entry);
+
+/* icvs.c */
+ompd_rc_t kmp_icv(struct runtime *runtime, enum icv icv, struct icv_owner owner,
+                  struct icv_value *value);
+
+bool kmp_quick_icv(struct runtime *runtime, const struct thread *thread, enum icv icv,
+                   struct icv_value *value);
+
+/* pending.c */
+ompd_rc_t kmp_visit_pending(struct runtime *runtime, const struct region *region,
+                            const struct task_visitor *visitor);
+ompd_rc_t kmp_visit_successors(struct runtime *runtime, const struct task *task,
+                               const struct task_visitor *visitor);
+ompd_rc_t kmp_task_awaits(struct runtime *runtime, const struct task *waiter,
+                          ompdx_task_wait_t wait, const struct task *task, bool *awaits);
+
+/* detached.c */
+ompd_rc_t kmp_visit_detached(struct runtime *runtime, const struct region *region,
+                             const struct task_visitor *visitor);
+
+/* locks.c */
+void kmp_describe_lock(struct runtime *runtime, const struct record *thread,
+                       const ompdx_wait_hint_t *hint, struct wait *wait);
+
+/* waits.c */
+ompd_rc_t kmp_describe_wait(struct runtime *runtime, const struct thread *thread,
+                            const ompdx_wait_hint_t *hint, struct wait *wait);
+
+#endif

@@ -1,0 +1,311 @@
+/* Task chains. Nested serialized regions share one implicit task's record and push none, so a
+ * position in a chain is a level, the innermost record at or outside it, and with tracking the
+ * place where that position's tool information is kept. */
+#include "ompd/libomp/libomp.h"
+
+static uint64_t implicit_record(const struct runtime *runtime, const struct region *region,
+                                int32_t thread_num)
+{
+    return region->private_words[REGION_TASKS] +
+           ((uint64_t)region->slot + (uint64_t)thread_num) * kmp_layout_of(runtime)->task_size;
+}
+
+static bool shares_team(const struct region *region)
+{
+    return region->private_words[REGION_FLAGS] & REGION_SHARES_TEAM;
+}
+
+static struct task implicit_task(const struct runtime *runtime, const struct region *region,
+                                 int32_t thread_num)
+{
+    uint64_t address = implicit_record(runtime, region, thread_num);
+    return (struct task){
+        .address = address,
+        .region = *region,
+        .kind = region->is_initial ? ompdx_task_initial : ompdx_task_implicit,
+        .thread_num = thread_num,
+        .private_words = {[TASK_RECORD] = address,
+                          [TASK_INFO] = address + kmp_layout_of(runtime)->task_info,
+                          [TASK_ORDER] = shares_team(region) ? ORDER_UNRESOLVED : ORDER_PLAIN}};
+}
+
+static struct task explicit_task(const struct runtime *runtime, const struct region *region,
+                                 const struct record *record)
+{
+    uint64_t address = record->address;
+    return (struct task){
+        .address = address,
+        .fixed = {.parent = KMP_WORD(runtime, record, task_parent),
+                  .function = KMP_WORD(runtime, record, explicit_task_routine)},
+        .region = *region,
+        .kind = ompdx_task_explicit,
+        .private_words = {[TASK_RECORD] = address,
+                          [TASK_INFO] = address + kmp_layout_of(runtime)->task_info,
+                          [TASK_ORDER] = shares_team(region) ? ORDER_UNRESOLVED : ORDER_PLAIN}};
+}
+
+ompd_rc_t kmp_record_task(struct runtime *runtime, const struct region *region, uint64_t address,
+                          struct task *task)
+{
+    const struct kmp_layout *layout = kmp_layout_of(runtime);
+    uint64_t distance = address - implicit_record(runtime, region, 0);
+    if (distance % layout->task_size == 0 &&
+        distance / layout->task_size < (uint64_t)region->size) {
+        *task = implicit_task(runtime, region, (int32_t)(distance / layout->task_size));
+        return ompd_rc_ok;
+    }
+    struct record record;
+    TRY(KMP_READ(runtime, explicit_task, address, &record));
+    uint32_t flags = (uint32_t)record_int(&record, layout->task_flags);
+    bool is_explicit = flags & layout->is_explicit;
+    uint64_t team = record_word(&record, layout->task_team);
+    if (region->is_initial && (region->private_words[REGION_FLAGS] & REGION_IN_TEAMS)) {
+        /* Two teams, each with an implicit task, lie behind one team of a league. */
+        *task = is_explicit ? explicit_task(runtime, region, &record)
+                            : implicit_task(runtime, region, 0);
+        task->private_words[TASK_RECORD] = address;
+        task->private_words[TASK_INFO] = address + layout->task_info;
+        return ompd_rc_ok;
+    }
+    if (!is_explicit || (flags & layout->is_freed) || team != region->team)
+        return ompd_rc_unavailable;
+    *task = explicit_task(runtime, region, &record);
+    return ompd_rc_ok;
+}
+
+/* Decides whether a position in a shared team is its record's explicit task or its level's
+ * implicit one. */
+static ompd_rc_t settle(struct runtime *runtime, const struct region *region,
+                        const uint64_t position[4], struct task *task)
+{
+    TRY(kmp_record_task(runtime, region, position[TASK_RECORD], task));
+    bool undecided = task->kind == ompdx_task_explicit;
+    if (undecided && position[TASK_ORDER] == ORDER_TRACKED) {
+        /* A serialized region swaps its own information into the current task's record. */
+        struct record info;
+        TRY(KMP_READ(runtime, info, position[TASK_INFO], &info));
+        if (!KMP_WORD(runtime, &info, info_scheduler))
+            *task = implicit_task(runtime, region, 0);
+    }
+    memcpy(task->private_words, position, sizeof task->private_words);
+    task->guessed = undecided && position[TASK_ORDER] == ORDER_GUESSED;
+    return ompd_rc_ok;
+}
+
+/* The innermost task of a team, from the innermost of its records. */
+static ompd_rc_t innermost_task(struct runtime *runtime, const struct region *region,
+                                uint64_t address, struct task *task)
+{
+    if (!shares_team(region))
+        return kmp_record_task(runtime, region, address, task);
+    enum task_order order;
+    uint64_t position[4] = {
+        [TASK_RECORD] = address, [TASK_INFO] = address + kmp_layout_of(runtime)->task_info};
+    TRY(kmp_task_order(runtime, region, address, &order, &position[TASK_SAVED_LEVELS]));
+    position[TASK_ORDER] = order;
+    return settle(runtime, region, position, task);
+}
+
+static ompd_rc_t read_parent(const struct runtime *runtime, uint64_t address, uint64_t *parent)
+{
+    return target_read_word(&runtime->process->target,
+                            address + kmp_layout_of(runtime)->task_parent.offset, parent);
+}
+
+static bool find_running_task(struct runtime *runtime, const struct thread *thread,
+                              struct task *task)
+{
+    struct record record, team;
+    struct region region;
+    if (!kmp_read_running_task(runtime, thread, NULL, &record) ||
+        KMP_READ(runtime, team, KMP_WORD(runtime, &record, task_team), &team) != ompd_rc_ok ||
+        KMP_INT(runtime, &team, team_serialized) ||
+        kmp_team_region(runtime, &team, 0, false, &region) != ompd_rc_ok || region.is_initial ||
+        kmp_record_task(runtime, &region, record.address, task) != ompd_rc_ok)
+        return false;
+    task->fixed.has_icvs = true;
+    task->fixed.thread_limit = KMP_INT(runtime, &record, task_thread_limit);
+    task->fixed.bind = KMP_INT(runtime, &record, task_bind);
+    return true;
+}
+
+ompd_rc_t kmp_thread_task(struct runtime *runtime, const struct thread *thread, struct task *task)
+{
+    if (find_running_task(runtime, thread, task))
+        return ompd_rc_ok;
+    struct kmp_place place;
+    bool idle;
+    TRY(kmp_place_thread(runtime, thread, &place, &idle));
+    uint64_t address = KMP_WORD(runtime, &place.thread, thread_task);
+    if (!address)
+        return ompd_rc_unavailable;
+    TRY(innermost_task(runtime, &place.region, address, task));
+    /* A thread changes its number and its task in separate steps. */
+    return task->kind == ompdx_task_explicit || task->thread_num == place.thread_num
+               ? ompd_rc_ok
+               : ompd_rc_unavailable;
+}
+
+ompd_rc_t kmp_region_task(struct runtime *runtime, const struct region *region, int32_t thread_num,
+                          struct task *task)
+{
+    *task = implicit_task(runtime, region, thread_num);
+    return ompd_rc_ok;
+}
+
+/* A hidden helper's task belongs to the helpers' team, and its parent to the program's. */
+static ompd_rc_t foreign_task(struct runtime *runtime, uint64_t address, struct task *task)
+{
+    struct record record, team;
+    struct region region;
+    TRY(KMP_READ(runtime, task, address, &record));
+    TRY(KMP_READ(runtime, team, KMP_WORD(runtime, &record, task_team), &team));
+    TRY(kmp_team_region(runtime, &team, 0, false, &region));
+    return shares_team(&region) ? ompd_rc_unavailable
+                                : kmp_record_task(runtime, &region, address, task);
+}
+
+static ompd_rc_t explicit_generator(struct runtime *runtime, const struct task *task,
+                                    struct task *generating)
+{
+    uint64_t position[4];
+    memcpy(position, task->private_words, sizeof position);
+    position[TASK_RECORD] = task->fixed.parent;
+    if (position[TASK_RECORD] == task->address)
+        return ompd_rc_error;
+    position[TASK_INFO] = position[TASK_RECORD] + kmp_layout_of(runtime)->task_info;
+    if (!shares_team(&task->region)) {
+        ompd_rc_t rc = kmp_record_task(runtime, &task->region, position[TASK_RECORD], generating);
+        return rc == ompd_rc_unavailable ? foreign_task(runtime, position[TASK_RECORD], generating)
+                                         : rc;
+    }
+    TRY(settle(runtime, &task->region, position, generating));
+    generating->guessed = position[TASK_ORDER] == ORDER_GUESSED;
+    return ompd_rc_ok;
+}
+
+/* One step outwards from an implicit task, to a level of the same team. */
+static ompd_rc_t outer_level(struct runtime *runtime, const struct task *task,
+                             const struct region *enclosing, struct task *generating)
+{
+    const struct kmp_layout *layout = kmp_layout_of(runtime);
+    uint64_t position[4];
+    memcpy(position, task->private_words, sizeof position);
+    if (position[TASK_ORDER] == ORDER_TRACKED) {
+        uint64_t saved = position[TASK_SAVED_LEVELS];
+        position[TASK_INFO] = saved + layout->level_task_info;
+        TRY(target_read_word(&runtime->process->target, saved + layout->level_parent,
+                             &position[TASK_SAVED_LEVELS]));
+    }
+    TRY(settle(runtime, enclosing, position, generating));
+    generating->guessed = position[TASK_ORDER] == ORDER_GUESSED;
+    return ompd_rc_ok;
+}
+
+/* The innermost record of a serialized team, from its one thread. */
+static ompd_rc_t find_innermost_record(struct runtime *runtime, const struct region *region,
+                                       uint64_t *address)
+{
+    struct record record;
+    struct cycle_guard guard = {0};
+    TRY(kmp_region_member(runtime, region, 0, &record));
+    for (*address = KMP_WORD(runtime, &record, thread_task); *address;
+         *address = KMP_WORD(runtime, &record, task_parent)) {
+        if (!cycle_guard_step(&guard, *address, MAX_TASKS))
+            return ompd_rc_error;
+        TRY(KMP_READ(runtime, task, *address, &record));
+        if (KMP_WORD(runtime, &record, task_team) == region->team)
+            return ompd_rc_ok;
+    }
+    return ompd_rc_stale_handle;
+}
+
+ompd_rc_t kmp_resolve_task(struct runtime *runtime, const struct task *task, struct task *resolved)
+{
+    if (task->private_words[TASK_ORDER] != ORDER_UNRESOLVED) {
+        *resolved = *task;
+        return ompd_rc_ok;
+    }
+    /* The region may have gained inner levels since it was read. */
+    struct record team;
+    struct region top;
+    uint64_t address;
+    TRY(KMP_READ(runtime, team, task->region.team, &team));
+    TRY(kmp_team_region(runtime, &team, 0,
+                        task->region.private_words[REGION_FLAGS] & REGION_IN_TEAMS, &top));
+    TRY(find_innermost_record(runtime, &top, &address));
+    TRY(innermost_task(runtime, &top, address, resolved));
+    /* Without saved levels, the implicit tasks of all levels have the same place. */
+    uint64_t order = resolved->private_words[TASK_ORDER];
+    if (task->kind == ompdx_task_implicit && order != ORDER_TRACKED &&
+        task->region.level <= top.level) {
+        *resolved = *task;
+        resolved->private_words[TASK_ORDER] = order;
+        return ompd_rc_ok;
+    }
+    for (struct cycle_guard guard = {0}; resolved->region.team == task->region.team;) {
+        if (resolved->kind == ompdx_task_explicit &&
+            !cycle_guard_step(&guard, resolved->address, MAX_TASKS))
+            return ompd_rc_error;
+        if (resolved->address == task->address &&
+            (task->kind == ompdx_task_explicit || resolved->region.level == task->region.level))
+            return ompd_rc_ok;
+        struct task inner = *resolved;
+        TRY(kmp_generating_task(runtime, &inner, resolved));
+    }
+    return ompd_rc_unavailable;
+}
+
+ompd_rc_t kmp_generating_task(struct runtime *runtime, const struct task *task,
+                              struct task *generating)
+{
+    struct task resolved;
+    TRY(kmp_resolve_task(runtime, task, &resolved));
+    if (task->kind == ompdx_task_explicit)
+        return explicit_generator(runtime, &resolved, generating);
+
+    struct region enclosing;
+    TRY(kmp_enclosing_region(runtime, &task->region, &enclosing));
+    if (enclosing.team == task->region.team)
+        return outer_level(runtime, &resolved, &enclosing, generating);
+    /* A team that is used again does not update its workers' parents. */
+    uint64_t parent;
+    TRY(read_parent(runtime, implicit_record(runtime, &task->region, 0), &parent));
+    ompd_rc_t rc = innermost_task(runtime, &enclosing, parent, generating);
+    return rc == ompd_rc_unavailable ? ompd_rc_stale_handle : rc;
+}
+
+ompd_rc_t kmp_task_info(struct runtime *runtime, const struct task *task, ompdx_task_info_t *info)
+{
+    const struct kmp_layout *layout = kmp_layout_of(runtime);
+    struct record record;
+    TRY(KMP_READ(runtime, task, task->address, &record));
+    uint32_t flags = (uint32_t)record_int(&record, layout->task_flags);
+    uint64_t node_address = record_word(&record, layout->task_dependence_node);
+    /* A serialized team can defer only once it has met a detachable or helper task. */
+    info->undeferred = flags & layout->is_undeferred && flags & layout->is_started;
+    if (flags & layout->is_complete) {
+        info->status = ompdx_task_completed;
+    } else if (flags & layout->is_started) {
+        bool detached = (flags & KMP_TASK_DETACHABLE) && (flags & KMP_TASK_PROXY);
+        info->status = detached ? ompdx_task_detached : ompdx_task_started;
+    } else {
+        struct record node;
+        if (node_address)
+            TRY(KMP_READ(runtime, node, node_address, &node));
+        bool blocked = node_address && KMP_INT(runtime, &node, node_predecessors) > 0;
+        info->status = blocked ? ompdx_task_blocked : ompdx_task_queued;
+    }
+    return ompd_rc_ok;
+}
+
+ompd_rc_t kmp_task_at(struct runtime *runtime, const struct region *region, uint64_t address,
+                      struct task *task)
+{
+    ompdx_task_info_t info;
+    bool found =
+        is_pointer(address, 64) && kmp_record_task(runtime, region, address, task) == ompd_rc_ok &&
+        task->kind == ompdx_task_explicit && kmp_task_info(runtime, task, &info) == ompd_rc_ok &&
+        info.status == ompdx_task_started;
+    return found ? ompd_rc_ok : ompd_rc_unavailable;
+}
