@@ -64,7 +64,8 @@ ompd_rc_t ompdx_get_export(ompd_address_space_handle_t *space, ompd_addr_t modul
 /* Threads. An LWP is the id that the process itself knows, which in a PID namespace is not the one
  * that a tool sees from outside. */
 
-/* The LWP of the thread whose thread pointer (fs_base, or tpidr_el0) has this value. */
+/* The LWP of the thread whose thread pointer (fs_base, or tpidr_el0) has this value. This
+ * needs no runtime. `bad_input` if the C library lists no such thread. */
 ompd_rc_t ompdx_get_lwp(ompd_address_space_handle_t *space, ompd_addr_t thread_pointer, int *lwp);
 
 /* The thread as one runtime sees it. A thread can be active in several. `unavailable` means that
@@ -72,6 +73,10 @@ ompd_rc_t ompdx_get_lwp(ompd_address_space_handle_t *space, ompd_addr_t thread_p
  * LWP, as while one starts or ends. */
 ompd_rc_t ompdx_get_thread_handle(ompd_address_space_handle_t *space, int runtime, int lwp,
                                   ompd_thread_handle_t **thread);
+
+/* The runtime that answers the standard calls for this thread. A thread that one runtime created,
+ * and that has forked in another, is active in that other. Fails like ompdx_get_thread_handle. */
+ompd_rc_t ompdx_get_active_runtime(ompd_address_space_handle_t *space, int lwp, int *runtime);
 
 /* Tasks. */
 

@@ -11,6 +11,7 @@ struct thread {
     uint64_t address; /* of the runtime's record */
     uint64_t pthread;
     bool is_worker; /* known to have been created by the runtime */
+    bool is_unused; /* the main thread, which counts as an initial thread before it uses OpenMP */
 };
 
 /* Two regions are the same if `team`, `level` and `slot` are. */
@@ -43,11 +44,13 @@ struct frames {
     ompd_frame_info_t exit, enter;
 };
 
+/* See ompdx_wait_info_t. */
 struct wait {
-    bool blocked;
+    bool blocked, cancelled, not_begun;
     uint64_t object, identity;
     uint64_t owner_pthread;
     struct task owner_task; /* if its address is set */
+    ompdx_certainty_t certainty, object_certainty, owner_certainty;
 };
 
 /* The handle for an ICV's scope. */
@@ -59,8 +62,6 @@ struct icv_owner {
 struct task_visitor {
     ompd_rc_t (*visit)(const struct task_visitor *visitor, const struct task *task);
 };
-
-enum activity { ACTIVITY_DEFAULT, ACTIVITY_SERIAL, ACTIVITY_IDLE, ACTIVITY_IN_REGION };
 
 struct runtime {
     const struct backend *backend;
@@ -87,9 +88,9 @@ struct backend {
     void (*detach)(struct runtime *runtime);
     ompd_word_t (*omp_version)(struct runtime *runtime);
 
-    /* `activity`, which may be null, ranks the runtimes that know a thread. */
-    ompd_rc_t (*find_thread)(struct runtime *runtime, uint64_t pthread, struct thread *thread,
-                             enum activity *activity);
+    /* `is_listed` says that the caller has just found the thread in the C library's lists. */
+    ompd_rc_t (*find_thread)(struct runtime *runtime, uint64_t pthread, bool is_listed,
+                             struct thread *thread);
     ompd_rc_t (*thread_state)(struct runtime *runtime, const struct thread *thread,
                               ompd_word_t *state, uint64_t *wait_id);
     ompd_rc_t (*thread_region)(struct runtime *runtime, const struct thread *thread,
@@ -169,7 +170,7 @@ static inline ompd_rc_t runtime_scan(const struct runtime *runtime, const char *
                                      struct code_facts *facts)
 {
     struct range symbol;
-    TRY(runtime_symbol(runtime, function, &symbol));
+    TRY(required(runtime_symbol(runtime, function, &symbol)));
     return code_scan(&runtime->process->target, runtime->process->cpu, &runtime->module, symbol,
                      facts);
 }

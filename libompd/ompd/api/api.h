@@ -28,6 +28,8 @@ struct _ompd_aspace_handle {
     int runtime_count, allocated_count;
     bool may_speculate; /* the tool survives a lookup that fails */
     bool discovered;
+    uint64_t discoveries;  /* counts the times that the list of runtimes was made */
+    int extension_version; /* of the structures that the tool passes; 0 counts as 1 */
     struct agent agent;
 };
 
@@ -90,8 +92,9 @@ void runtimes_deinit(ompd_address_space_handle_t *space);
 /* The runtime that answers for the whole process: that of the main thread, if it has one. */
 ompd_rc_t runtimes_primary(ompd_address_space_handle_t *space, struct runtime **runtime);
 
-/* threads.c */
-ompd_rc_t thread_pick_runtime(ompd_thread_handle_t *thread);
+/* active_runtime.c */
+/* Finds `thread->thread.pthread` in the runtime where it is active. backend.h has `is_listed`. */
+ompd_rc_t thread_pick_runtime(ompd_thread_handle_t *thread, bool is_listed);
 /* Moves the handle to the runtime in which its thread is active now. */
 ompd_rc_t thread_follow(ompd_thread_handle_t *thread);
 

@@ -50,7 +50,7 @@ static ompd_rc_t find_initial_task(struct runtime *runtime, struct task *task)
                           : ompd_rc_unavailable);
     uint64_t pthread = pthreads->main;
     for (size_t i = 0;
-         !pthread || backend->find_thread(runtime, pthread, &thread, NULL) != ompd_rc_ok ||
+         !pthread || backend->find_thread(runtime, pthread, false, &thread) != ompd_rc_ok ||
          backend->thread_region(runtime, &thread, &region, &thread_num) != ompd_rc_ok;
          i++) {
         if (i >= pthreads->by_pthread.capacity)

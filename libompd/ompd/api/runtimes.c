@@ -69,6 +69,7 @@ ompd_rc_t runtimes_refresh(ompd_address_space_handle_t *space)
     if (!changed && space->discovered)
         return ompd_rc_ok;
     space->discovered = false;
+    space->discoveries++;
     space->runtime_count = 0;
     for (size_t i = 0; i < loader->count; i++)
         TRY(examine_module(space, &loader->modules[i]));
@@ -82,19 +83,15 @@ ompd_rc_t runtimes_refresh(ompd_address_space_handle_t *space)
 static ompd_rc_t learn_process(struct runtime *runtime)
 {
     struct process *process = runtime->process;
-    uint16_t machine;
     if (!runtime_is_static(runtime))
         TRY(module_map(&process->target, &runtime->module));
-    if (!process->cpu) {
-        TRY(loader_machine(&process->target, &process->loader, &machine));
-        process->cpu = cpu_for_machine(machine);
-    }
-    if (!process->cpu)
-        return runtime_refuse(runtime, ompd_rc_incompatible,
-                              "the processor is neither x86-64 nor AArch64");
+    ompd_rc_t rc = process_learn_cpu(process);
+    if (rc == ompd_rc_incompatible)
+        return runtime_refuse(runtime, rc, "the processor is not seen to be x86-64 or AArch64");
+    TRY(rc);
     /* libomp can do without, for threads that are named by pthread_t. */
-    ompd_rc_t rc = pthreads_locate(&process->target, &process->loader, &process->pthreads);
-    return rc == ompd_rc_unavailable ? ompd_rc_ok : rc;
+    rc = pthreads_locate(&process->target, &process->loader, &process->pthreads);
+    return rc == ompd_rc_incompatible ? ompd_rc_ok : rc;
 }
 
 ompd_rc_t runtime_attach(struct runtime *runtime)
@@ -134,7 +131,7 @@ ompd_rc_t runtimes_primary(ompd_address_space_handle_t *space, struct runtime **
     if (rc == ompd_rc_ok && space->runtime_count > 1 && pthreads->located &&
         pthreads_refresh(target_of(space), pthreads) == ompd_rc_ok) {
         ompd_thread_handle_t main_thread = {.space = space, .thread.pthread = pthreads->main};
-        if (thread_pick_runtime(&main_thread) == ompd_rc_ok)
+        if (thread_pick_runtime(&main_thread, false) == ompd_rc_ok)
             *runtime = main_thread.runtime;
     }
     return rc;
@@ -159,9 +156,15 @@ ompd_rc_t ompdx_get_runtime(ompd_address_space_handle_t *space, int index,
         return ompd_rc_unavailable;
     struct runtime *runtime = space->runtimes[index];
     TRY(read_path(runtime));
-    ompd_rc_t status = runtime_attach(runtime);
     *info = (ompdx_runtime_info_t){
-        runtime->backend->kind,      runtime->path, runtime->module.extent.low,
-        runtime->module.extent.high, status,        runtime->problem};
+        .kind = runtime->backend->kind, .path = runtime->path, .status = runtime_attach(runtime)};
+    info->low = runtime->module.extent.low;
+    info->high = runtime->module.extent.high;
+    info->problem = runtime->problem;
+    /* Users of the extensions name threads by LWP. */
+    if (info->status == ompd_rc_ok && !space->process.pthreads.located) {
+        info->status = ompd_rc_incompatible;
+        info->problem = PTHREADS_PROBLEM;
+    }
     return ompd_rc_ok;
 }

@@ -33,6 +33,15 @@ ompd_rc_t ompdx_process_initialize(ompd_address_space_context_t *context,
     return open_space(context, true, space);
 }
 
+ompd_rc_t ompdx_use_version(ompd_address_space_handle_t *space, int version)
+{
+    REQUIRE(space, version >= 1);
+    if (version > OMPDX_VERSION)
+        return ompd_rc_unsupported;
+    space->extension_version = version;
+    return ompd_rc_ok;
+}
+
 static void explain_refusal(const ompd_address_space_handle_t *space)
 {
     ompd_callback_print_string_fn_t print = target_of(space)->callbacks.print_string;
@@ -149,4 +158,16 @@ ompd_rc_t ompdx_get_import(ompd_address_space_handle_t *space, ompd_addr_t slot,
     const struct module *module;
     TRY(loader_module(target_of(space), &space->process.loader, slot, &module));
     return module_import(target_of(space), module, slot, size, name);
+}
+
+ompd_rc_t ompdx_get_export(ompd_address_space_handle_t *space, ompd_addr_t module, const char *name,
+                           int index, ompd_addr_t *address)
+{
+    REQUIRE(space, name && index >= 0 && address);
+    const struct module *holder;
+    struct range symbol;
+    TRY(loader_module(target_of(space), &space->process.loader, module, &holder));
+    TRY(module_symbol_version(target_of(space), holder, name, index, &symbol));
+    *address = symbol.low;
+    return ompd_rc_ok;
 }

@@ -55,14 +55,22 @@ ompd_rc_t ompdx_describe_wait(ompd_thread_handle_t *thread, const ompdx_wait_hin
     struct wait found = {0};
     TRY(thread_follow(thread));
     TRY(thread->runtime->backend->describe_wait(thread->runtime, &thread->thread, hint, &found));
-    *wait = (ompdx_wait_info_t){.blocked = found.blocked,
-                                .object = found.object,
-                                .identity = found.identity ? found.identity : found.object};
+    ompdx_wait_info_t info = {.blocked = found.blocked,
+                              .object = found.object,
+                              .identity = found.identity ? found.identity : found.object,
+                              .certainty = found.certainty,
+                              .cancelled = found.cancelled,
+                              .not_begun = found.not_begun};
     int32_t lwp;
-    if (found.owner_pthread && pthreads_to_lwp(&process->target, &process->pthreads,
-                                               found.owner_pthread, &lwp) == ompd_rc_ok)
-        wait->owner_lwp = lwp;
-    return found.owner_task.address ? task_handle_new(thread->space, thread->runtime,
-                                                      &found.owner_task, &wait->owner_task)
-                                    : ompd_rc_ok;
+    if (found.owner_pthread && process_lwp_of(process, found.owner_pthread, &lwp) == ompd_rc_ok)
+        info.owner_lwp = lwp;
+    if (found.owner_task.address)
+        TRY(task_handle_new(thread->space, thread->runtime, &found.owner_task, &info.owner_task));
+    if (info.object)
+        info.object_certainty = found.object_certainty;
+    if (info.owner_lwp || info.owner_task)
+        info.owner_certainty = found.owner_certainty;
+    bool has_version_2 = thread->space->extension_version >= 2;
+    memcpy(wait, &info, has_version_2 ? sizeof info : offsetof(ompdx_wait_info_t, certainty));
+    return ompd_rc_ok;
 }

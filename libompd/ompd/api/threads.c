@@ -16,60 +16,24 @@ static ompd_rc_t thread_handle_new(const ompd_thread_handle_t *value, ompd_threa
     return ompd_rc_ok;
 }
 
-static ompd_rc_t pthread_of_lwp(struct process *process, uint64_t lwp, uint64_t *pthread)
-{
-    TRY(pthreads_locate(&process->target, &process->loader, &process->pthreads));
-    return pthreads_from_lwp(&process->target, &process->pthreads, lwp, pthread);
-}
-
-ompd_rc_t thread_pick_runtime(ompd_thread_handle_t *thread)
-{
-    const ompd_address_space_handle_t *space = thread->space;
-    ompd_rc_t result = ompd_rc_unavailable;
-    enum activity best = ACTIVITY_DEFAULT;
-    for (int i = 0; i < space->runtime_count; i++) {
-        struct runtime *runtime = space->runtimes[i];
-        struct thread found = {0};
-        enum activity activity = ACTIVITY_DEFAULT;
-        ompd_rc_t rc = runtime_attach(runtime);
-        if (rc == ompd_rc_ok)
-            rc = runtime->backend->find_thread(runtime, thread->thread.pthread, &found,
-                                               space->runtime_count > 1 ? &activity : NULL);
-        if (rc == ompd_rc_ok && (result != ompd_rc_ok || activity > best)) {
-            thread->runtime = runtime;
-            thread->thread = found;
-            best = activity;
-        }
-        if (rc == ompd_rc_ok || result == ompd_rc_unavailable)
-            result = rc;
-    }
-    return result;
-}
-
-ompd_rc_t thread_follow(ompd_thread_handle_t *thread)
-{
-    ompd_address_space_handle_t *space = thread->space;
-    if (thread->pinned)
-        return ompd_rc_ok;
-    /* Asking on behalf of one thread is enough to notice a runtime that was loaded meanwhile. */
-    if (thread->thread.pthread == space->process.pthreads.main)
-        TRY(runtimes_refresh(space));
-    return space->runtime_count == 1 && space->runtimes[0] == thread->runtime
-               ? ompd_rc_ok
-               : thread_pick_runtime(thread);
-}
-
 static ompd_rc_t find_thread(ompd_thread_handle_t *thread, ompd_thread_id_t kind, uint64_t id)
 {
-    struct process *process = &thread->space->process;
+    ompd_address_space_handle_t *space = thread->space;
+    bool by_lwp = kind == OMPD_THREAD_ID_LWP;
+    if (!space->runtime_count)
+        TRY(runtimes_refresh(space));
+    if (!space->runtime_count)
+        return ompd_rc_unavailable;
     thread->thread.pthread = id;
-    if (kind == OMPD_THREAD_ID_LWP)
-        TRY(thread->space->runtime_count ? pthread_of_lwp(process, id, &thread->thread.pthread)
-                                         : ompd_rc_unavailable);
-    process->confirmed_pthread = kind == OMPD_THREAD_ID_LWP ? thread->thread.pthread : 0;
-    ompd_rc_t rc = thread_pick_runtime(thread);
-    process->confirmed_pthread = 0;
-    return rc;
+    if (by_lwp)
+        TRY(process_pthread_of(&space->process, id, &thread->thread.pthread));
+    ompd_rc_t rc = thread_pick_runtime(thread, by_lwp);
+    /* A worker's own runtime has a true answer, whatever has been loaded since the last call. */
+    if (rc == ompd_rc_ok && thread->thread.is_worker)
+        return ompd_rc_ok;
+    uint64_t discoveries = space->discoveries;
+    TRY(runtimes_refresh(space));
+    return space->discoveries == discoveries ? rc : thread_pick_runtime(thread, by_lwp);
 }
 
 ompd_rc_t ompd_get_thread_handle(ompd_address_space_handle_t *space, ompd_thread_id_t kind,
@@ -78,14 +42,16 @@ ompd_rc_t ompd_get_thread_handle(ompd_address_space_handle_t *space, ompd_thread
     REQUIRE(space, thread);
     TRY(check_id(kind, id_size, id));
     ompd_thread_handle_t found = {.space = space};
-    memcpy(&found.thread.pthread, id, id_size);
-    uint64_t value = found.thread.pthread;
-    /* A worker's own runtime has a true answer, whatever has been loaded since the last call. */
-    if (find_thread(&found, kind, value) != ompd_rc_ok || !found.thread.is_worker) {
-        TRY(runtimes_refresh(space));
-        TRY(find_thread(&found, kind, value));
-    }
+    uint64_t value = 0;
+    memcpy(&value, id, id_size);
+    TRY(find_thread(&found, kind, value));
     return thread_handle_new(&found, thread);
+}
+
+/* The extensions tell a thread that the C library does not list from one that is not OpenMP's. */
+static ompd_rc_t unlisted_is_bad_input(ompd_rc_t rc)
+{
+    return rc == ompd_rc_unavailable ? ompd_rc_bad_input : rc;
 }
 
 ompd_rc_t ompdx_get_thread_handle(ompd_address_space_handle_t *space, int runtime, int lwp,
@@ -96,9 +62,32 @@ ompd_rc_t ompdx_get_thread_handle(ompd_address_space_handle_t *space, int runtim
         .space = space, .runtime = space->runtimes[runtime], .pinned = true};
     uint64_t pthread;
     TRY(runtime_attach(found.runtime));
-    TRY(pthread_of_lwp(&space->process, (uint64_t)lwp, &pthread));
-    TRY(found.runtime->backend->find_thread(found.runtime, pthread, &found.thread, NULL));
+    TRY(unlisted_is_bad_input(process_pthread_of(&space->process, (uint64_t)lwp, &pthread)));
+    TRY(found.runtime->backend->find_thread(found.runtime, pthread, true, &found.thread));
     return thread_handle_new(&found, thread);
+}
+
+ompd_rc_t ompdx_get_active_runtime(ompd_address_space_handle_t *space, int lwp, int *runtime)
+{
+    REQUIRE(space, runtime);
+    ompd_thread_handle_t found = {.space = space};
+    if (!space->runtime_count)
+        return ompd_rc_unavailable;
+    TRY(unlisted_is_bad_input(
+        process_pthread_of(&space->process, (uint64_t)lwp, &found.thread.pthread)));
+    TRY(thread_pick_runtime(&found, true));
+    *runtime = 0;
+    while (space->runtimes[*runtime] != found.runtime)
+        ++*runtime;
+    return ompd_rc_ok;
+}
+
+ompd_rc_t ompdx_get_lwp(ompd_address_space_handle_t *space, ompd_addr_t thread_pointer, int *lwp)
+{
+    REQUIRE(space, lwp);
+    uint64_t offset;
+    TRY(process_thread_pointer_offset(&space->process, &offset));
+    return unlisted_is_bad_input(process_lwp_of(&space->process, thread_pointer - offset, lwp));
 }
 
 ompd_rc_t ompd_get_thread_in_parallel(ompd_parallel_handle_t *parallel, int thread_num,
@@ -140,8 +129,7 @@ ompd_rc_t ompd_get_thread_id(ompd_thread_handle_t *thread, ompd_thread_id_t kind
     uint64_t value = thread->thread.pthread;
     if (kind == OMPD_THREAD_ID_LWP) {
         int32_t lwp;
-        TRY(pthreads_locate(&process->target, &process->loader, &process->pthreads));
-        TRY(pthreads_to_lwp(&process->target, &process->pthreads, value, &lwp));
+        TRY(process_lwp_of(process, value, &lwp));
         value = (uint64_t)lwp;
     }
     memcpy(id, &value, id_size);

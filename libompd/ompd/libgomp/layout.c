@@ -15,7 +15,7 @@ static struct gomp_layout layout_for(enum gomp_generation generation)
 ompd_rc_t gomp_attach(struct runtime *runtime)
 {
     struct gomp *gomp = gomp_of(runtime);
-    const struct process *process = runtime->process;
+    struct process *process = runtime->process;
     struct code_facts number, level, final;
     TRY(runtime_scan(runtime, "omp_get_thread_num", &number));
     TRY(runtime_scan(runtime, "omp_get_level", &level));
@@ -23,9 +23,10 @@ ompd_rc_t gomp_attach(struct runtime *runtime)
     if (!number.tls_offset || !level.tls_offset || !final.tls_offset)
         return runtime_refuse(runtime, ompd_rc_incompatible,
                               "its code does not lead to its threads");
-    if (!process->pthreads.located)
-        return runtime_refuse(runtime, ompd_rc_incompatible,
-                              "the C library is not a glibc whose list of threads can be read");
+    uint64_t thread_pointer;
+    if (!process->pthreads.located ||
+        process_thread_pointer_offset(process, &thread_pointer) != ompd_rc_ok)
+        return runtime_refuse(runtime, ompd_rc_incompatible, PTHREADS_PROBLEM);
 
     for (gomp->generation = GOMP_9; gomp->generation < GOMP_GENERATIONS; gomp->generation++) {
         const struct gomp_layout layout = gomp->layout = layout_for(gomp->generation);
@@ -41,9 +42,7 @@ ompd_rc_t gomp_attach(struct runtime *runtime)
         gomp->pools_list_roots =
             gomp->generation > GOMP_9 ||
             runtime_symbol(runtime, "omp_pause_resource", &since_9) == ompd_rc_ok;
-        gomp->thread_offset =
-            thread +
-            (process->cpu->thread_pointer_follows ? process->pthreads.control_block_size : 0);
+        gomp->thread_offset = thread_pointer + thread;
         return ompd_rc_ok;
     }
     return runtime_refuse(

@@ -81,8 +81,8 @@ struct gomp_place {
 /* Where a thread is now. `unavailable` if it is in no region; `idle` then tells if that is why. */
 ompd_rc_t gomp_place_thread(struct runtime *runtime, const struct thread *thread,
                             struct gomp_place *place, bool *idle);
-ompd_rc_t gomp_find_thread(struct runtime *runtime, uint64_t pthread, struct thread *thread,
-                           enum activity *activity);
+ompd_rc_t gomp_find_thread(struct runtime *runtime, uint64_t pthread, bool is_listed,
+                           struct thread *thread);
 ompd_rc_t gomp_thread_region(struct runtime *runtime, const struct thread *thread,
                              struct region *region, int32_t *thread_num);
 ompd_rc_t gomp_thread_state(struct runtime *runtime, const struct thread *thread,

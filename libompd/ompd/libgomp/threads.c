@@ -65,30 +65,23 @@ ompd_rc_t gomp_place_thread(struct runtime *runtime, const struct thread *thread
                : ompd_rc_unavailable;
 }
 
-ompd_rc_t gomp_find_thread(struct runtime *runtime, uint64_t pthread, struct thread *thread,
-                           enum activity *activity)
+ompd_rc_t gomp_find_thread(struct runtime *runtime, uint64_t pthread, bool is_listed,
+                           struct thread *thread)
 {
     struct process *process = runtime->process;
     struct record record;
-    if (pthread != process->confirmed_pthread)
+    if (!is_listed)
         TRY(pthreads_check(&process->target, &process->pthreads, pthread));
     TRY(GOMP_READ(runtime, thread, pthread + gomp_of(runtime)->thread_offset, &record));
-    *thread =
-        (struct thread){record.address, pthread, GOMP_INT(runtime, &record, thread_number) != 0};
     bool used = GOMP_WORD(runtime, &record, thread_team) ||
                 GOMP_WORD(runtime, &record, thread_task) ||
                 GOMP_WORD(runtime, &record, thread_pool);
+    *thread = (struct thread){.address = record.address,
+                              .pthread = pthread,
+                              .is_worker = GOMP_INT(runtime, &record, thread_number) != 0,
+                              .is_unused = !used};
     if (!used && pthread != process->pthreads.main)
         return ompd_rc_unavailable;
-    if (activity) {
-        struct gomp_place place;
-        bool idle;
-        bool placed = gomp_place_thread(runtime, thread, &place, &idle) == ompd_rc_ok;
-        *activity = placed && !place.region.is_initial ? ACTIVITY_IN_REGION
-                    : idle                             ? ACTIVITY_IDLE
-                    : used                             ? ACTIVITY_SERIAL
-                                                       : ACTIVITY_DEFAULT;
-    }
     return ompd_rc_ok;
 }
 

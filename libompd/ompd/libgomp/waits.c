@@ -80,8 +80,8 @@ static void describe_lock(struct runtime *runtime, const struct region *region,
         wait->owner_task = owner;
 }
 
-ompd_rc_t gomp_describe_wait(struct runtime *runtime, const struct thread *thread,
-                             const ompdx_wait_hint_t *hint, struct wait *wait)
+static ompd_rc_t describe(struct runtime *runtime, const struct thread *thread,
+                          const ompdx_wait_hint_t *hint, struct wait *wait)
 {
     struct gomp_place place;
     bool idle;
@@ -100,5 +100,14 @@ ompd_rc_t gomp_describe_wait(struct runtime *runtime, const struct thread *threa
                    ? ompd_rc_ok
                    : awaits_ordered_turn(runtime, &place, hint, &wait->blocked);
     describe_lock(runtime, &place.region, hint, wait);
+    return ompd_rc_ok;
+}
+
+ompd_rc_t gomp_describe_wait(struct runtime *runtime, const struct thread *thread,
+                             const ompdx_wait_hint_t *hint, struct wait *wait)
+{
+    TRY(describe(runtime, thread, hint, wait));
+    if (wait->blocked)
+        wait->certainty = wait->object_certainty = wait->owner_certainty = ompdx_exact;
     return ompd_rc_ok;
 }

@@ -133,7 +133,7 @@ static ompd_rc_t first_global(const struct runtime *runtime, const char *functio
     TRY(runtime_scan(runtime, function, &first));
     TRY(runtime_scan(runtime, witness, &second));
     if (!first.global_count || first.globals[0] != second.globals[0])
-        return ompd_rc_unavailable;
+        return ompd_rc_incompatible;
     *variable = first.globals[0];
     return ompd_rc_ok;
 }
@@ -170,7 +170,7 @@ ompd_rc_t kmp_attach(struct runtime *runtime)
 
     ompd_rc_t rc = first_global(runtime, "__kmpc_get_default_allocator",
                                 "__kmpc_set_default_allocator", &kmp->threads);
-    if (rc == ompd_rc_unavailable)
+    if (rc == ompd_rc_incompatible)
         return runtime_refuse(runtime, ompd_rc_incompatible,
                               "its code does not lead to its threads");
     TRY(rc);
@@ -196,7 +196,7 @@ ompd_rc_t kmp_require_tracking(struct runtime *runtime)
     if (!kmp->tool_enabled) {
         ompd_rc_t rc = first_global(runtime, "__kmpc_omp_taskwait", "__kmpc_omp_task_complete_if0",
                                     &kmp->tool_enabled);
-        TRY(rc == ompd_rc_unavailable ? ompd_rc_needs_state_tracking : rc);
+        TRY(rc == ompd_rc_incompatible ? ompd_rc_needs_state_tracking : rc);
     }
     int32_t flags;
     TRY(target_read_int(&runtime->process->target, kmp->tool_enabled, &flags));

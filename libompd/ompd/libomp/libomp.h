@@ -99,8 +99,8 @@ ompd_rc_t kmp_read_thread(struct runtime *runtime, const struct thread *thread,
                           struct record *record);
 bool kmp_may_be_helper(const struct runtime *runtime, const struct record *thread);
 void kmp_detach(struct runtime *runtime);
-ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, struct thread *thread,
-                          enum activity *activity);
+ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, bool is_listed,
+                          struct thread *thread);
 ompd_rc_t kmp_thread_region(struct runtime *runtime, const struct thread *thread,
                             struct region *region, int32_t *thread_num);
 

@@ -132,7 +132,8 @@ ompd_rc_t kmp_region_thread(struct runtime *runtime, const struct region *region
 {
     struct record member;
     TRY(kmp_region_member(runtime, region, thread_num, &member));
-    *thread = (struct thread){member.address, KMP_WORD(runtime, &member, thread_pthread),
-                              thread_num != 0};
+    *thread = (struct thread){.address = member.address,
+                              .pthread = KMP_WORD(runtime, &member, thread_pthread),
+                              .is_worker = thread_num != 0};
     return ompd_rc_ok;
 }

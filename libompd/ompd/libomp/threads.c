@@ -181,33 +181,27 @@ static bool find_indexed(const struct kmp *kmp, uint64_t pthread, struct thread 
 {
     uint64_t marked = 0;
     bool found = map_get(&kmp->by_pthread, pthread, &marked);
-    *thread = (struct thread){marked & ~(uint64_t)WORKER_MARK, pthread, marked & WORKER_MARK};
+    *thread = (struct thread){.address = marked & ~(uint64_t)WORKER_MARK,
+                              .pthread = pthread,
+                              .is_worker = marked & WORKER_MARK};
     return found;
 }
 
-ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, struct thread *thread,
-                          enum activity *activity)
+ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, bool is_listed,
+                          struct thread *thread)
 {
     const struct process *process = runtime->process;
     const struct kmp *kmp = kmp_of(runtime);
     struct record record;
     bool found = find_indexed(kmp, pthread, thread);
     /* A worker keeps its record for as long as it lives. */
-    bool is_same = thread->is_worker && pthread == process->confirmed_pthread &&
-                   kmp->indexed_pthreads == process->pthreads.generation;
+    bool is_same =
+        thread->is_worker && is_listed && kmp->indexed_pthreads == process->pthreads.generation;
     if (!found || (!is_same && kmp_read_thread(runtime, thread, &record) != ompd_rc_ok)) {
         ompd_rc_t rc = refresh_index(runtime);
         if (!find_indexed(kmp, pthread, thread))
             return rc == ompd_rc_ok ? ompd_rc_unavailable : rc;
         TRY(kmp_read_thread(runtime, thread, &record));
-    }
-    if (activity) {
-        struct kmp_place place;
-        bool idle;
-        bool placed = kmp_place_thread(runtime, thread, &place, &idle) == ompd_rc_ok;
-        *activity = placed && !place.region.is_initial ? ACTIVITY_IN_REGION
-                    : idle                             ? ACTIVITY_IDLE
-                                                       : ACTIVITY_SERIAL;
     }
     return ompd_rc_ok;
 }

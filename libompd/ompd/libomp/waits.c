@@ -104,5 +104,8 @@ ompd_rc_t kmp_describe_wait(struct runtime *runtime, const struct thread *thread
         wait->blocked = awaits_ordered_turn(runtime, hint, &place);
     else
         kmp_describe_lock(runtime, &place.thread, hint, wait);
+    wait->certainty = wait->blocked ? ompdx_exact : ompdx_unknown;
+    wait->object_certainty = wait->object == hint->object ? ompdx_exact : ompdx_inferred;
+    wait->owner_certainty = wait->identity ? ompdx_exact : wait->object_certainty;
     return ompd_rc_ok;
 }

@@ -110,6 +110,6 @@ ompd_rc_t loader_machine(const struct target *target, struct loader *loader, uin
             return ompd_rc_ok;
         }
     uint64_t header;
-    TRY(target_lookup(target, "__ehdr_start", &header));
+    TRY(required(target_lookup(target, "__ehdr_start", &header)));
     return target_read(target, header + offsetof(Elf64_Ehdr, e_machine), sizeof *machine, machine);
 }

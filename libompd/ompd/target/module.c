@@ -6,7 +6,7 @@ enum {
     MAX_DYNAMIC_ENTRIES = 4096,
     MAX_SEGMENTS = 64,
     MAX_HASH_CHAIN = 4096,
-    MAX_SYMBOL_NAME = 64,
+    MAX_SYMBOL_NAME = 256,
     MAX_MOVED_IMPORTS = 64
 };
 enum { GNU_BUCKETS, GNU_FIRST_SYMBOL, GNU_BLOOM_WORDS, GNU_BLOOM_SHIFT };
@@ -99,8 +99,13 @@ ompd_rc_t module_map(const struct target *target, struct module *module)
     return ompd_rc_ok;
 }
 
+struct symbol_query {
+    const char *name;
+    int skipped_versions; /* counts down as they are met */
+};
+
 static ompd_rc_t match_symbol(const struct target *target, const struct module *module,
-                              uint32_t index, const char *name, struct range *found)
+                              uint32_t index, struct symbol_query *query, struct range *found)
 {
     Elf64_Sym symbol;
     char text[MAX_SYMBOL_NAME];
@@ -111,8 +116,12 @@ static ompd_rc_t match_symbol(const struct target *target, const struct module *
     ompd_rc_t rc = target_read_string(target, module->strings + symbol.st_name, sizeof text, text);
     if (rc == ompd_rc_device_read_error)
         return rc;
-    if (strcmp(text, name) != 0)
+    if (strcmp(text, query->name) != 0)
         return ompd_rc_unavailable;
+    if (query->skipped_versions > 0) {
+        query->skipped_versions--;
+        return ompd_rc_unavailable;
+    }
     found->low = module->bias + symbol.st_value;
     found->high = found->low + symbol.st_size;
     return ompd_rc_ok;
@@ -125,13 +134,13 @@ static ompd_rc_t read_index(const struct target *target, uint64_t array, uint32_
 }
 
 static ompd_rc_t search_gnu_hash(const struct target *target, const struct module *module,
-                                 const char *name, struct range *symbol)
+                                 struct symbol_query *query, struct range *symbol)
 {
     const uint32_t *header = module->hash_header;
     if (header[GNU_BLOOM_WORDS] == 0)
         return ompd_rc_unavailable;
     uint32_t hash = 5381;
-    for (const char *letter = name; *letter; letter++)
+    for (const char *letter = query->name; *letter; letter++)
         hash = hash * 33 + (unsigned char)*letter;
 
     uint64_t bloom = module->gnu_hash + sizeof module->hash_header;
@@ -148,7 +157,7 @@ static ompd_rc_t search_gnu_hash(const struct target *target, const struct modul
     for (uint32_t step = 0, link = 0; index && !(link & 1) && step < MAX_HASH_CHAIN;
          step++, index++) {
         TRY(read_index(target, chains, index - header[GNU_FIRST_SYMBOL], &link));
-        ompd_rc_t rc = (link | 1) == (hash | 1) ? match_symbol(target, module, index, name, symbol)
+        ompd_rc_t rc = (link | 1) == (hash | 1) ? match_symbol(target, module, index, query, symbol)
                                                 : ompd_rc_unavailable;
         if (rc != ompd_rc_unavailable)
             return rc;
@@ -157,10 +166,10 @@ static ompd_rc_t search_gnu_hash(const struct target *target, const struct modul
 }
 
 static ompd_rc_t search_sysv_hash(const struct target *target, const struct module *module,
-                                  const char *name, struct range *symbol)
+                                  struct symbol_query *query, struct range *symbol)
 {
     uint32_t hash = 0;
-    for (const char *letter = name; *letter; letter++) {
+    for (const char *letter = query->name; *letter; letter++) {
         hash = (hash << 4) + (unsigned char)*letter;
         hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
     }
@@ -169,7 +178,7 @@ static ompd_rc_t search_sysv_hash(const struct target *target, const struct modu
     uint32_t index;
     TRY(read_index(target, buckets, hash % bucket_count, &index));
     for (uint32_t step = 0; index && step < MAX_HASH_CHAIN; step++) {
-        ompd_rc_t rc = match_symbol(target, module, index, name, symbol);
+        ompd_rc_t rc = match_symbol(target, module, index, query, symbol);
         if (rc != ompd_rc_unavailable)
             return rc;
         TRY(read_index(target, buckets + 4 * (uint64_t)bucket_count, index, &index));
@@ -177,13 +186,22 @@ static ompd_rc_t search_sysv_hash(const struct target *target, const struct modu
     return ompd_rc_unavailable;
 }
 
+ompd_rc_t module_symbol_version(const struct target *target, const struct module *module,
+                                const char *name, int version, struct range *symbol)
+{
+    struct symbol_query query = {name, version};
+    if (strlen(name) >= MAX_SYMBOL_NAME - 1)
+        return ompd_rc_bad_input;
+    if (module->hash_header[0] == 0)
+        return ompd_rc_unavailable;
+    return module->gnu_hash ? search_gnu_hash(target, module, &query, symbol)
+                            : search_sysv_hash(target, module, &query, symbol);
+}
+
 ompd_rc_t module_symbol(const struct target *target, const struct module *module, const char *name,
                         struct range *symbol)
 {
-    if (module->hash_header[0] == 0)
-        return ompd_rc_unavailable;
-    return module->gnu_hash ? search_gnu_hash(target, module, name, symbol)
-                            : search_sysv_hash(target, module, name, symbol);
+    return module_symbol_version(target, module, name, 0, symbol);
 }
 
 ompd_rc_t module_function(const struct target *target, const struct module *module,

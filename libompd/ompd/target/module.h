@@ -27,6 +27,10 @@ ompd_rc_t module_map(const struct target *target, struct module *module);
 ompd_rc_t module_symbol(const struct target *target, const struct module *module, const char *name,
                         struct range *symbol);
 
+/* Likewise for each of the name's versions, which count from 0 in no particular order. */
+ompd_rc_t module_symbol_version(const struct target *target, const struct module *module,
+                                const char *name, int version, struct range *symbol);
+
 /* The name that the PLT's relocations give to a slot of the GOT. */
 ompd_rc_t module_import(const struct target *target, const struct module *module, uint64_t slot,
                         size_t size, char *name);

@@ -9,8 +9,17 @@ struct process {
     struct target target;
     struct loader loader;
     struct pthreads pthreads;
-    uint64_t confirmed_pthread; /* during one call: it still has the LWP that `pthreads` gives it */
-    const struct cpu *cpu;      /* null until a runtime has been found */
+    const struct cpu *cpu; /* null until process_learn_cpu */
 };
+
+/* `incompatible` if the processor is not supported. */
+ompd_rc_t process_learn_cpu(struct process *process);
+
+/* These find glibc's lists first, and otherwise act like their namesakes in pthreads.h. */
+ompd_rc_t process_pthread_of(struct process *process, uint64_t lwp, uint64_t *pthread);
+ompd_rc_t process_lwp_of(struct process *process, uint64_t pthread, int32_t *lwp);
+
+/* How far a thread's thread pointer lies past its pthread_t. */
+ompd_rc_t process_thread_pointer_offset(struct process *process, uint64_t *offset);
 
 #endif

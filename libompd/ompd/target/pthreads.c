@@ -1,6 +1,13 @@
 #include "ompd/target/pthreads.h"
 
-enum { MAX_NODE_TO_TID = 64, FEW_THREADS = 64 };
+enum { FEW_THREADS = 64, MAX_LWP = 1 << 22 };
+
+/* The `list` member of glibc's struct pthread, and the `tid` that follows it in every version. */
+struct pthread_node {
+    uint64_t links[2]; /* next, then previous */
+    int32_t lwp;       /* 0 before the thread starts and once it has ended, -1 once joined */
+};
+enum { LIST_SIZE = offsetof(struct pthread_node, lwp) };
 
 /* glibc describes each field to debuggers as {bits, count, offset}. */
 static ompd_rc_t read_offset(const struct target *target, const struct loader *loader,
@@ -11,16 +18,29 @@ static ompd_rc_t read_offset(const struct target *target, const struct loader *l
     return target_read(target, address + 2 * sizeof *offset, sizeof *offset, offset);
 }
 
+/* For a list that is directly followed by another member. Either descriptor tells where both are.
+ */
+static ompd_rc_t read_list_offset(const struct target *target, const struct loader *loader,
+                                  const char *list, const char *follower, uint32_t *offset)
+{
+    ompd_rc_t rc = read_offset(target, loader, list, offset);
+    if (rc != ompd_rc_unavailable)
+        return rc;
+    TRY(read_offset(target, loader, follower, offset));
+    *offset -= LIST_SIZE;
+    return ompd_rc_ok;
+}
+
 static ompd_rc_t locate_lists(const struct target *target, const struct loader *loader,
                               uint64_t lists[2])
 {
-    uint32_t used, user;
+    uint32_t offset;
     /* Since 2.33 they are members of the loader's state. */
-    if (read_offset(target, loader, "_thread_db_rtld_global__dl_stack_used", &used) == ompd_rc_ok &&
+    if (read_list_offset(target, loader, "_thread_db_rtld_global__dl_stack_used",
+                         "_thread_db_rtld_global__dl_stack_user", &offset) == ompd_rc_ok &&
         loader_symbol(target, loader, "_rtld_global", &lists[0]) == ompd_rc_ok) {
-        TRY(read_offset(target, loader, "_thread_db_rtld_global__dl_stack_user", &user));
-        lists[1] = lists[0] + user;
-        lists[0] += used;
+        lists[0] += offset;
+        lists[1] = lists[0] + LIST_SIZE;
         return ompd_rc_ok;
     }
     /* In a static link they are variables, and before 2.33 they were libpthread's. */
@@ -35,17 +55,9 @@ ompd_rc_t pthreads_locate(const struct target *target, const struct loader *load
 {
     if (pthreads->located)
         return ompd_rc_ok;
-    uint64_t size_address;
-    TRY(read_offset(target, loader, "_thread_db_pthread_list", &pthreads->list_offset));
-    TRY(read_offset(target, loader, "_thread_db_pthread_tid", &pthreads->tid_offset));
-
-    TRY(loader_symbol(target, loader, "_thread_db_sizeof_pthread", &size_address));
-    TRY(target_read(target, size_address, sizeof pthreads->control_block_size,
-                    &pthreads->control_block_size));
-    TRY(locate_lists(target, loader, pthreads->lists));
-    uint32_t gap = pthreads->tid_offset - pthreads->list_offset;
-    if (gap < 16 || gap > MAX_NODE_TO_TID)
-        return ompd_rc_incompatible;
+    TRY(required(read_list_offset(target, loader, "_thread_db_pthread_list",
+                                  "_thread_db_pthread_tid", &pthreads->list_offset)));
+    TRY(required(locate_lists(target, loader, pthreads->lists)));
     pthreads->located = true;
     return ompd_rc_ok;
 }
@@ -56,27 +68,33 @@ void pthreads_deinit(const struct target *target, struct pthreads *pthreads)
     map_clear(target, &pthreads->by_pthread);
 }
 
+/* A thread's record lies at the top of its stack, where another thread's overflow can wipe it. */
+static ompd_rc_t read_node(const struct target *target, uint64_t address, struct pthread_node *node)
+{
+    TRY(target_read(target, address, LIST_SIZE + sizeof node->lwp, node));
+    bool intact = is_pointer(node->links[0], 8) && is_pointer(node->links[1], 8) &&
+                  node->lwp >= -1 && node->lwp <= MAX_LWP;
+    return intact ? ompd_rc_ok : ompd_rc_error;
+}
+
 /* Follows `next` (direction 0) or `prev` (1). Only a list that closes is whole. */
 static ompd_rc_t walk_list(const struct target *target, struct pthreads *pthreads, int list,
                            int direction)
 {
-    uint32_t gap = pthreads->tid_offset - pthreads->list_offset;
     struct cycle_guard guard = {0};
-    for (uint64_t node = pthreads->heads[list][direction]; node != pthreads->lists[list];) {
-        uint8_t bytes[MAX_NODE_TO_TID + sizeof(int32_t)];
-        int32_t lwp;
-        if (!cycle_guard_step(&guard, node, MAX_THREADS))
+    for (uint64_t address = pthreads->heads[list][direction]; address != pthreads->lists[list];) {
+        struct pthread_node node;
+        if (!cycle_guard_step(&guard, address, MAX_THREADS))
             return ompd_rc_error;
-        TRY(target_read(target, node, gap + sizeof lwp, bytes));
-        memcpy(&lwp, bytes + gap, sizeof lwp);
-        uint64_t pthread = node - pthreads->list_offset;
-        if (lwp > 0) {
-            TRY(map_put(target, &pthreads->by_lwp, (uint64_t)lwp, pthread));
-            TRY(map_put(target, &pthreads->by_pthread, pthread, (uint64_t)lwp));
+        TRY(read_node(target, address, &node));
+        uint64_t pthread = address - pthreads->list_offset;
+        if (node.lwp > 0) {
+            TRY(map_put(target, &pthreads->by_lwp, (uint64_t)node.lwp, pthread));
+            TRY(map_put(target, &pthreads->by_pthread, pthread, (uint64_t)node.lwp));
         } else {
             pthreads->settled = false;
         }
-        memcpy(&node, bytes + direction * sizeof node, sizeof node);
+        address = node.links[direction];
     }
     return ompd_rc_ok;
 }
@@ -85,9 +103,10 @@ static bool is_current(const struct target *target, const struct pthreads *pthre
                        uint64_t pthread)
 {
     uint64_t known;
-    int32_t lwp;
+    struct pthread_node node;
     return map_get(&pthreads->by_pthread, pthread, &known) &&
-           pthreads_to_lwp(target, pthreads, pthread, &lwp) == ompd_rc_ok && (uint64_t)lwp == known;
+           read_node(target, pthread + pthreads->list_offset, &node) == ompd_rc_ok &&
+           (uint64_t)node.lwp == known;
 }
 
 /* New threads go to the front of a list, so the fronts tell whether there are any. */
@@ -119,8 +138,11 @@ ompd_rc_t pthreads_refresh(const struct target *target, struct pthreads *pthread
         if (rc == ompd_rc_ok && pthreads->heads[list][0] == 0)
             continue; /* glibc has not started */
         /* Behind one damaged thread, the others can be reached from the far end. */
-        if (rc == ompd_rc_ok && (rc = walk_list(target, pthreads, list, 0)) != ompd_rc_ok)
-            walk_list(target, pthreads, list, 1);
+        if (rc == ompd_rc_ok) {
+            rc = walk_list(target, pthreads, list, 0);
+            if (rc != ompd_rc_ok)
+                walk_list(target, pthreads, list, 1);
+        }
         if (rc != ompd_rc_ok)
             result = rc;
     }
@@ -132,30 +154,45 @@ ompd_rc_t pthreads_refresh(const struct target *target, struct pthreads *pthread
     return result;
 }
 
-ompd_rc_t pthreads_to_lwp(const struct target *target, const struct pthreads *pthreads,
-                          uint64_t pthread, int32_t *lwp)
+ompd_rc_t pthreads_to_lwp(const struct target *target, struct pthreads *pthreads, uint64_t pthread,
+                          int32_t *lwp)
 {
-    TRY(target_read_int(target, pthread + pthreads->tid_offset, lwp));
-    return *lwp > 0 ? ompd_rc_ok : ompd_rc_unavailable;
+    struct pthread_node node;
+    ompd_rc_t rc = read_node(target, pthread + pthreads->list_offset, &node);
+    if (rc == ompd_rc_ok) {
+        *lwp = node.lwp;
+        return node.lwp > 0 ? ompd_rc_ok : ompd_rc_unavailable;
+    }
+    /* The stack was either freed or damaged. Only lists that are whole without it tell which. */
+    uint64_t listed;
+    pthreads->settled = false;
+    TRY(pthreads_refresh(target, pthreads));
+    return map_get(&pthreads->by_pthread, pthread, &listed) ? rc : ompd_rc_unavailable;
+}
+
+/* Looks for a thread in one of the maps. If it is not there, or has changed, walks the lists. */
+static ompd_rc_t find_listed(const struct target *target, struct pthreads *pthreads,
+                             const struct map *map, uint64_t key, uint64_t *value)
+{
+    if (map_get(map, key, value)) {
+        if (is_current(target, pthreads, map == &pthreads->by_lwp ? *value : key))
+            return ompd_rc_ok;
+        pthreads->settled = false;
+    }
+    ompd_rc_t rc = pthreads_refresh(target, pthreads);
+    if (map_get(map, key, value))
+        return ompd_rc_ok;
+    return rc == ompd_rc_ok ? ompd_rc_unavailable : rc;
 }
 
 ompd_rc_t pthreads_from_lwp(const struct target *target, struct pthreads *pthreads, uint64_t lwp,
                             uint64_t *pthread)
 {
-    if (map_get(&pthreads->by_lwp, lwp, pthread) && is_current(target, pthreads, *pthread))
-        return ompd_rc_ok;
-    ompd_rc_t rc = pthreads_refresh(target, pthreads);
-    if (map_get(&pthreads->by_lwp, lwp, pthread) && is_current(target, pthreads, *pthread))
-        return ompd_rc_ok;
-    return rc == ompd_rc_ok ? ompd_rc_unavailable : rc;
+    return find_listed(target, pthreads, &pthreads->by_lwp, lwp, pthread);
 }
 
 ompd_rc_t pthreads_check(const struct target *target, struct pthreads *pthreads, uint64_t pthread)
 {
-    if (is_current(target, pthreads, pthread))
-        return ompd_rc_ok;
-    ompd_rc_t rc = pthreads_refresh(target, pthreads);
-    if (is_current(target, pthreads, pthread))
-        return ompd_rc_ok;
-    return rc == ompd_rc_ok ? ompd_rc_unavailable : rc;
+    uint64_t lwp;
+    return find_listed(target, pthreads, &pthreads->by_pthread, pthread, &lwp);
 }

@@ -23,6 +23,12 @@
             return failure_;         \
     } while (0)
 
+/* For a search that must succeed. Its `unavailable` would reach the tool as a "no". */
+static inline ompd_rc_t required(ompd_rc_t rc)
+{
+    return rc == ompd_rc_unavailable ? ompd_rc_incompatible : rc;
+}
+
 /* Target memory is untrusted, so every walk ends at one of these. docs/limits.md lists them. */
 enum {
     MAX_THREADS = 1 << 16,
