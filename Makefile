@@ -16,7 +16,8 @@ CPU_SOURCES := $(wildcard libompd/arch/*/cpu.c libompd/arch/*/decode.c)
 LIBRARY_SOURCES := $(call sources,ompd/*) $(CPU_SOURCES)
 REPORT_SOURCES := $(call sources,base abi arch arch/* report report/*)
 INSPECT_SOURCES := $(call sources,base inspect inspect/*) $(CPU_SOURCES)
-AGENT_SOURCES := $(call sources,agent) $(addprefix libompd/ompd/target/,code.c target.c) $(CPU_SOURCES)
+AGENT_SOURCES := $(call sources,agent)
+AGENT_DECODER_SOURCES := $(addprefix libompd/ompd/target/,code.c target.c) $(CPU_SOURCES)
 REPORT_LIBS := -ljson-c -lcapstone -liberty -ldl
 INSPECT_LIBS := -ldw -lelf -larchive -pthread
 
@@ -39,9 +40,15 @@ $(LIBRARY): $(call objects,$(LIBRARY_SOURCES)) libompd/ompd/api/exports.map
 	@mkdir -p $(@D)
 	$(SHARED) -Wl,--version-script=$(filter %.map,$^) $(filter %.o,$^)
 
-$(AGENT): $(call objects,$(AGENT_SOURCES)) libompd/agent/exports.map
+# As an archive, the linker can keep all its names out of the agent's exports.
+$(BUILD)/obj/decoder.a: $(call objects,$(AGENT_DECODER_SOURCES))
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(AGENT): $(call objects,$(AGENT_SOURCES)) $(BUILD)/obj/decoder.a libompd/agent/exports.map
 	@mkdir -p $(@D)
-	$(SHARED) -Wl,--version-script=$(filter %.map,$^),-z,nodelete $(filter %.o,$^) -Wl,--as-needed -ldl -pthread
+	$(SHARED) -Wl,--version-script=$(filter %.map,$^),-z,nodelete,-z,now,--exclude-libs,ALL \
+		$(filter %.o %.a,$^) -Wl,--as-needed -ldl -pthread
 
 $(REPORT): $(call objects,$(REPORT_SOURCES)) libompd/report/exports.map
 	@mkdir -p $(@D)

@@ -1,21 +1,21 @@
 /* The agent stands between a program and its runtime. It records what the runtime forgets, and
- * calls the functions on which debuggers set breakpoints. */
+ * calls the functions on which debuggers set breakpoints.
+ *
+ * The program must not be able to tell. So the agent takes no lock, uses no heap, leaves errno and
+ * dlerror() as they were, and keeps no pointer into a stack that longjmp() could abandon. */
 #ifndef AGENT_AGENT_H
 #define AGENT_AGENT_H
 
 #include "abi/agent_records.h"
+#include "agent/bindings.h"
 #include "omp-tools.h"
-
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stddef.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 #define FRAME ((uintptr_t)__builtin_frame_address(0))
-#define CALLER __builtin_return_address(0)
+#define CALLER ((uintptr_t)__builtin_return_address(0))
 
-/* Every argument of every entry point is an integer or a pointer, so a wrapper passes on more words
- * than any has, and needs no prototypes. */
+/* Every argument of every entry point is an integer or a pointer. So the wrapper of one that has
+ * a fixed number passes on more words than any has, and needs no prototype. */
 typedef uintptr_t word;
 #define WORDS \
     word a, word b, word c, word d, word e, word f, word g, word h, word i, word j, word k, word l
@@ -23,60 +23,62 @@ typedef uintptr_t word;
 typedef word (*long_entry)(WORDS);
 typedef word (*short_entry)(word, word, word, word, word, word);
 
-enum entry {
-#define OWN(name) ENTRY_##name,
-#define FORK(name) ENTRY_##name,
-#define TASK(name, state) ENTRY_##name,
-#define WAIT(name, state) ENTRY_##name,
-#include "agent/entries.def"
-    ENTRY_COUNT
+/* forward.c. Calls a function with any number of arguments. The array must have room for at least
+ * REGISTER_WORDS of them. */
+enum { REGISTER_WORDS = 8 };
+word call_with_words(void *function, const word *words, size_t count);
+
+/* What the thread that forks a region, or a league of teams, tells the members. */
+struct agent_fork {
+    word reductions; /* GOMP_parallel_reductions finds these through its data. */
+    word function, data;
+    int argument_count;
+    const struct agent_runtime *runtime;
+    struct agent_scope *forker;
+    const struct agent_local *primary;
+    int level;
+    atomic_bool has_begun;
 };
 
-struct runtime {
-    struct runtime *next;
-    uintptr_t start, end;
-    int (*get_level)(void);
-    int (*get_num_threads)(void);
-    int (*pause)(int kind);
-    void *invoke_microtask; /* libomp only */
-    uintptr_t task_offset;  /* libgomp only: of the current task, from the thread pointer */
+/* Most scopes last for one call of a function of the agent. For the others, the program runs the
+ * construct's code itself, between one call that opens the scope and one that closes it. */
+enum scope_opener {
+    OPENED_BY_AGENT,
+    OPENED_BY_SERIALIZED_PARALLEL,
+    OPENED_BY_PARALLEL_START,
+    OPENED_BY_TASK_BEGIN
 };
 
-struct binding {
-    void *_Atomic function;
-    struct runtime *runtime;
+/* A scope's record, and what only the agent needs to know of it. */
+struct scope_slot {
+    struct agent_scope scope;
+    struct scope_slot *next_free;
+    enum scope_opener opener;
+    bool continues_later;   /* It is one part of an untied task, and has queued the next part. */
+    struct agent_fork fork; /* The region that it is forking. */
 };
 
-struct thread {
+/* What the agent keeps for each thread. */
+struct agent_local {
     struct agent_thread shared;
+    struct agent_fork base_fork;
+    struct scope_slot *free_slots;
+    uintptr_t last_caller; /* It lies in the last module that had a runtime of its own. */
     bool has_begun;
 };
 
-extern _Thread_local struct thread this_thread __attribute__((tls_model("initial-exec")));
+extern _Thread_local struct agent_local this_thread __attribute__((tls_model("initial-exec")));
 extern EXPORTED struct agent_registry ompdx_agent_registry;
-
-/* bindings.c */
-extern struct binding global_bindings[ENTRY_COUNT];
-const struct binding *bind_slowly(enum entry entry, const void *caller);
-struct runtime *known_runtimes(void);
-/* The memory is zeroed. Ends the program if there is none. */
-void *agent_alloc(size_t size);
-
-/* The function that the code at `caller` would have called without the agent. */
-static inline const struct binding *bind(enum entry entry, const void *caller)
-{
-    return atomic_load_explicit(&global_bindings[entry].function, memory_order_acquire)
-               ? &global_bindings[entry]
-               : bind_slowly(entry, caller);
-}
-
-static inline bool runtime_holds(const struct runtime *runtime, const void *address)
-{
-    return (uintptr_t)address >= runtime->start && (uintptr_t)address < runtime->end;
-}
 
 /* threads.c */
 void begin_thread(void);
+
+/* slots.c. Returns null if there is no memory, and then a construct runs without a record. */
+struct scope_slot *refill_slots(void);
+void give_up_slots(void);
+
+/* tasks.c */
+void describe_stubs(struct agent_registry *registry);
 
 /* A debugger can stop a thread between any two stores. */
 static inline void publish(void)
@@ -84,27 +86,58 @@ static inline void publish(void)
     atomic_signal_fence(memory_order_seq_cst);
 }
 
-static inline struct agent_scope *current_scope(void)
+/* Null if the thread is in its base scope. */
+static inline struct scope_slot *current_slot(void)
 {
-    return this_thread.shared.top ? (struct agent_scope *)this_thread.shared.top
-                                  : &this_thread.shared.base;
+    return (struct scope_slot *)this_thread.shared.top;
 }
 
-static inline void push_scope(struct agent_scope *scope)
+static inline struct agent_scope *current_scope(void)
 {
-    scope->outer = this_thread.shared.top;
+    return current_slot() ? &current_slot()->scope : &this_thread.shared.base;
+}
+
+static inline bool has_free_slot(void)
+{
+    if (!this_thread.free_slots)
+        this_thread.free_slots = refill_slots();
+    return this_thread.free_slots;
+}
+
+/* Null if there is no memory. */
+static inline struct scope_slot *push_scope(enum scope_opener opener, struct agent_scope scope)
+{
+    if (!has_free_slot())
+        return NULL;
+    struct scope_slot *slot = this_thread.free_slots;
+    this_thread.free_slots = slot->next_free;
     publish();
-    this_thread.shared.top = (uintptr_t)scope;
+    slot->scope = scope;
+    slot->scope.outer = this_thread.shared.top;
+    slot->opener = opener;
+    slot->continues_later = false;
+    publish();
+    this_thread.shared.top = (uintptr_t)slot;
     publish();
     if (!this_thread.has_begun)
         begin_thread();
+    return slot;
 }
 
-static inline void pop_scope(struct agent_scope *scope)
+static inline void pop_scope(struct scope_slot *slot)
 {
-    this_thread.shared.top = scope->outer;
-    scope->kind = AGENT_ENDED;
+    this_thread.shared.top = slot->scope.outer;
+    slot->scope.kind = AGENT_ENDED;
+    slot->next_free = this_thread.free_slots;
     publish();
+    this_thread.free_slots = slot;
+}
+
+/* The innermost scope, if that call has opened it and it is running the program's code. */
+static inline struct scope_slot *slot_opened_by(enum scope_opener opener)
+{
+    struct scope_slot *slot = current_slot();
+    return slot && slot->opener == opener && !slot->scope.enter_frame ? slot : NULL;
 }
 
 /* Null if the thread is inside the runtime already: libomp calls its own entry points. */
@@ -128,12 +161,11 @@ static inline void leave_runtime(struct agent_scope *scope)
     }
 }
 
-/* Clang runs an if(0) construct between two calls, so its scope cannot be on the stack. */
-struct agent_scope *push_bracket(struct agent_scope value);
-/* Null unless the innermost scope is such a one, and is not inside the runtime. */
-struct agent_scope *current_bracket(enum agent_scope_kind kind);
-
-/* tasks.c */
-void describe_stubs(struct agent_registry *registry);
+/* Whether a call is one to record: the program has made it, to a runtime that is known. */
+static inline bool is_programs_call(struct agent_binding binding, uintptr_t caller)
+{
+    return binding.runtime && !runtime_holds(binding.runtime, caller) &&
+           !current_scope()->enter_frame;
+}
 
 #endif

@@ -1,207 +1,279 @@
-/* Finds the real entry points. RTLD_NEXT does not see a runtime that was loaded with RTLD_LOCAL,
- * as by Python, and then each calling module has a runtime of its own. */
+/* A runtime that was loaded later than the program, as by Python, serves only some modules, and
+ * there may be several. So those bindings are kept for each calling module. */
 #include "agent/agent.h"
-#include "ompd/target/code.h"
 
 #include <dlfcn.h>
-#include <link.h>
+#include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-static const char *const names[] = {
-#define OWN(name) #name,
-#define FORK(name) #name,
-#define TASK(name, state) #name,
-#define WAIT(name, state) #name,
-#include "agent/entries.def"
+enum { MAX_CALLERS = 256, LOOKUP_ERROR_STATUS = 127 };
+
+static const char *const entry_names[] = {
+#define ENTRY_POINT(name, construct, role, argument, wrapper, state) #name,
+#include "abi/entry_points.def"
+};
+static const char *const version_names[] = {
+    [OMP_1_0] = "OMP_1.0", [OMP_3_0] = "OMP_3.0", [LIBOMP_VERSION] = "VERSION"};
+
+typedef struct cached_binding binding_table[VERSION_COUNT][ENTRY_COUNT];
+
+/* What a module's imports say of its runtime. */
+struct openmp_use {
+    bool imports_any;
+    uintptr_t bound_import; /* The loader has bound one to this address in a runtime, or it is 0. */
 };
 
-struct caller {
-    struct caller *next;
-    uintptr_t start, end;
-    void *handle; /* null if the module has no runtime among its dependencies */
-    struct binding bindings[ENTRY_COUNT];
+struct caller_entry {
+    struct module_entry module;
+    struct openmp_use use;
 };
 
-struct binding global_bindings[ENTRY_COUNT];
-
-/* These only grow, and take no lock, so that fork is safe at any moment. */
-static struct runtime *_Atomic runtimes;
-static struct caller *_Atomic callers;
-
-static _Noreturn void fail(const char *problem, const char *name)
-{
-    fprintf(stderr, "libompd-agent: %s%s\n", problem, name);
-    abort();
-}
-
-void *agent_alloc(size_t size)
-{
-    void *memory = calloc(1, size);
-    if (!memory)
-        fail("out of memory", "");
-    return memory;
-}
-
-struct extent {
-    uintptr_t address, start, end;
-    const char *path;
+struct wanted_symbol {
+    enum agent_entry entry;
+    enum agent_version version;
 };
 
-static int find_extent(struct dl_phdr_info *module, size_t size, void *data)
+binding_table global_bindings;
+static binding_table caller_bindings[MAX_CALLERS], bindings_of_unknown_callers;
+static struct caller_entry callers[MAX_CALLERS];
+static atomic_size_t initial_module_count;
+
+void note_initial_modules(void)
 {
-    (void)size;
-    struct extent *extent = data, found = {extent->address, UINTPTR_MAX, 0, module->dlpi_name};
-    for (const ElfW(Phdr) *segment = module->dlpi_phdr;
-         segment < module->dlpi_phdr + module->dlpi_phnum; segment++)
-        if (segment->p_type == PT_LOAD) {
-            found.start = found.end ? found.start : module->dlpi_addr + segment->p_vaddr;
-            found.end = module->dlpi_addr + segment->p_vaddr + segment->p_memsz;
-        }
-    if (found.address < found.start || found.address >= found.end)
-        return 0;
-    *extent = found;
-    return 1;
+    size_t unset = 0;
+    atomic_compare_exchange_strong(&initial_module_count, &unset, global_module_count());
 }
 
-static struct extent extent_of(const void *address)
+static size_t index_after_agent(loaded_module user)
 {
-    struct extent extent = {(uintptr_t)address, (uintptr_t)address, (uintptr_t)address + 1, ""};
-    dl_iterate_phdr(find_extent, &extent);
-    return extent;
+    for (size_t index = 0; searched_module(user, index); index++)
+        if (searched_module(user, index) == agent_module())
+            return index + 1;
+    return 0;
 }
 
-static ompd_rc_t read_own_memory(ompd_address_space_context_t *process,
-                                 ompd_thread_context_t *thread, const ompd_address_t *address,
-                                 ompd_size_t size, void *buffer)
+void *next_definition(loaded_module user, const char *name)
 {
-    (void)process, (void)thread;
-    memcpy(buffer, (const void *)address->address, size);
-    return ompd_rc_ok;
-}
-
-static uintptr_t find_task_offset(const void *in_final)
-{
-    const struct target self = {.callbacks.read_memory = read_own_memory};
-    const struct cpu *cpu =
-        cpu_for_machine(((const ElfW(Ehdr) *)extent_of(in_final).start)->e_machine);
-    struct code_facts facts;
-    return cpu && code_scan(&self, cpu, &(struct module){0},
-                            (struct range){(uintptr_t)in_final, (uintptr_t)in_final},
-                            &facts) == ompd_rc_ok
-               ? facts.tls_offset
-               : 0;
-}
-
-static struct runtime *runtime_of(const void *function)
-{
-    for (struct runtime *known = runtimes; known; known = known->next)
-        if (runtime_holds(known, function))
-            return known;
-    struct extent extent = extent_of(function);
-    void *handle = dlopen(*extent.path ? extent.path : NULL, RTLD_LAZY | RTLD_NOLOAD);
-    struct runtime *runtime = agent_alloc(sizeof *runtime);
-    *runtime = (struct runtime){runtimes,
-                                extent.start,
-                                extent.end,
-                                (int (*)(void))dlsym(handle, "omp_get_level"),
-                                (int (*)(void))dlsym(handle, "omp_get_num_threads"),
-                                (int (*)(int))dlsym(handle, "omp_pause_resource_all"),
-                                dlsym(handle, "__kmp_invoke_microtask"),
-                                0};
-    const void *in_final = dlsym(handle, "omp_in_final");
-    if (!runtime->get_level || !runtime->get_num_threads || !in_final)
-        fail("the OpenMP runtime is not one that is known: ", extent.path);
-    if (!runtime->invoke_microtask)
-        runtime->task_offset = find_task_offset(in_final);
-    while (!atomic_compare_exchange_weak(&runtimes, &runtime->next, runtime))
-        continue;
-    return runtime;
-}
-
-struct runtime *known_runtimes(void)
-{
-    return runtimes;
-}
-
-static void *find_symbol(void *handle, const char *name)
-{
-    /* The lock routines have an older version, with other types. */
-    void *function = name[0] == 'o' ? dlvsym(handle, name, "OMP_3.0") : NULL;
-    function = function ? function : dlsym(handle, name);
-    return function && extent_of(function).start != extent_of(names).start ? function : NULL;
-}
-
-static const struct binding *fill(struct binding *binding, void *handle, enum entry entry)
-{
-    void *function = binding->function ? binding->function : find_symbol(handle, names[entry]);
-    if (function && !binding->function) {
-        binding->runtime = runtime_of(function);
-        atomic_store_explicit(&binding->function, function, memory_order_release);
+    for (size_t index = index_after_agent(user); searched_module(user, index); index++) {
+        loaded_module module = searched_module(user, index);
+        void *function = module == agent_module() ? NULL : exported_by(module, name, NULL);
+        if (function)
+            return function;
     }
-    return function ? binding : NULL;
+    return NULL;
 }
 
-/* The handle is never closed, so the module's addresses stay its own. */
-static struct caller *caller_at(const void *address)
+static struct agent_binding binding_in(loaded_module module, struct wanted_symbol wanted)
 {
-    for (struct caller *known = callers; known; known = known->next)
-        if ((uintptr_t)address >= known->start && (uintptr_t)address < known->end)
-            return known;
-    struct extent extent = extent_of(address);
-    struct caller *caller = agent_alloc(sizeof *caller);
-    caller->start = extent.start;
-    caller->end = extent.end;
-    caller->handle = *extent.path ? dlopen(extent.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    if (caller->handle && !dlsym(caller->handle, "omp_in_final"))
-        caller->handle = NULL;
-    caller->next = callers;
-    while (!atomic_compare_exchange_weak(&callers, &caller->next, caller))
-        continue;
-    return caller;
+    if (module == agent_module())
+        return (struct agent_binding){0};
+    void *function = exported_by(module, entry_names[wanted.entry], version_names[wanted.version]);
+    return (struct agent_binding){function, function ? runtime_in(module) : NULL};
 }
 
-static const struct binding *bind_through(const void *address, enum entry entry)
+/* The first definition may be a profiler's wrapper, which goes on to the runtime's. */
+static struct agent_binding search(loaded_module user, size_t limit, struct wanted_symbol wanted)
 {
-    struct caller *caller = address ? caller_at(address) : NULL;
-    if (!caller || !caller->handle)
-        return NULL;
-    return caller->bindings[entry].function ? &caller->bindings[entry]
-                                            : fill(&caller->bindings[entry], caller->handle, entry);
-}
-
-static int note_runtime(struct dl_phdr_info *module, size_t size, void *data)
-{
-    (void)size;
-    bool is_runtime = strstr(module->dlpi_name, "/libgomp") ||
-                      strstr(module->dlpi_name, "/libomp.") ||
-                      strstr(module->dlpi_name, "/libomp-");
-    *(const void **)data = is_runtime ? module->dlpi_phdr : NULL;
-    return is_runtime;
-}
-
-const struct binding *bind_slowly(enum entry entry, const void *caller)
-{
-    static atomic_bool is_local[ENTRY_COUNT];
-    const struct binding *binding =
-        is_local[entry] ? NULL : fill(&global_bindings[entry], RTLD_NEXT, entry);
-    if (binding)
-        return binding;
-    /* After a tail call the return address is in some other module, which may have no runtime. */
-    const void *loaded = NULL;
-    if (!(binding = bind_through(caller, entry)) &&
-        !(binding = bind_through((const void *)current_scope()->runtime, entry)) &&
-        dl_iterate_phdr(note_runtime, &loaded))
-        binding = bind_through(loaded, entry);
-    if (binding) {
-        if (!is_local[entry])
-            is_local[entry] = true;
-        return binding;
+    struct agent_binding first = {0};
+    for (size_t index = index_after_agent(user); index < limit && !first.runtime; index++) {
+        loaded_module module = searched_module(user, index);
+        if (!module)
+            break;
+        struct agent_binding found = binding_in(module, wanted);
+        first =
+            (struct agent_binding){first.function ? first.function : found.function, found.runtime};
     }
-    /* A linker drops the runtime if the agent has all that the program needs of it. */
-    void *handle =
-        dlopen(names[entry][0] == '_' ? "libomp.so.5" : "libgomp.so.1", RTLD_LAZY | RTLD_GLOBAL);
-    if (!handle || !(binding = fill(&global_bindings[entry], handle, entry)))
-        fail("no OpenMP runtime has ", names[entry]);
+    return first;
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+struct import_search {
+    loaded_module importer;
+    struct openmp_use use;
+};
+
+static void note_import(const char *name, uintptr_t address, void *context)
+{
+    struct import_search *search = context;
+    if (!starts_with(name, "omp_") && !starts_with(name, "GOMP_") && !starts_with(name, "__kmpc_"))
+        return;
+    search->use.imports_any = true;
+    loaded_module target = search->use.bound_import ? NULL : module_at(address);
+    if (target && target != search->importer && runtime_in(target))
+        search->use.bound_import = address;
+}
+
+static struct openmp_use openmp_use_of(loaded_module module)
+{
+    struct import_search search = {.importer = module};
+    if (module != agent_module())
+        each_import(module, note_import, &search);
+    search.use.imports_any = search.use.imports_any || runtime_in(module);
+    return search.use;
+}
+
+/* A module keeps the runtime that it was bound to, even if another is made global afterwards. */
+static struct agent_binding search_for_caller(loaded_module module, struct openmp_use use,
+                                              struct wanted_symbol wanted)
+{
+    struct agent_binding found = {0};
+    if (use.imports_any)
+        found = search(module, SIZE_MAX, wanted);
+    loaded_module bound_runtime = use.bound_import ? module_at(use.bound_import) : NULL;
+    if (!bound_runtime || found.runtime == runtime_in(bound_runtime))
+        return found;
+    struct agent_binding bound = binding_in(bound_runtime, wanted);
+    return bound.function ? bound : found;
+}
+
+static struct agent_binding remember(binding_table table, struct wanted_symbol wanted,
+                                     struct agent_binding binding)
+{
+    struct cached_binding *cache = &table[wanted.version][wanted.entry];
+    if (binding.function) {
+        cache->runtime = binding.runtime;
+        cache->function = binding.function;
+    }
     return binding;
+}
+
+static void forget(binding_table table)
+{
+    for (size_t version = 0; version < VERSION_COUNT; version++)
+        for (size_t entry = 0; entry < ENTRY_COUNT; entry++) {
+            void *function = table[version][entry].function;
+            if (function && !module_at((uintptr_t)function))
+                table[version][entry].function = NULL;
+        }
+}
+
+/* Entries are taken from the front, so only this many need to be looked at. */
+static atomic_size_t caller_count;
+
+static struct caller_entry *known_caller(uintptr_t address)
+{
+    for (size_t index = 0, count = caller_count; index < count; index++)
+        if (entry_holds(&callers[index].module, address))
+            return &callers[index];
+    return NULL;
+}
+
+/* Null if the table is full. */
+static struct caller_entry *add_caller(loaded_module module, struct openmp_use use)
+{
+    for (size_t index = 0; index < MAX_CALLERS; index++) {
+        struct caller_entry *caller = &callers[index];
+        if (atomic_exchange(&caller->module.is_taken, true))
+            continue;
+        caller->use = use;
+        caller->module.start = module->l_addr;
+        caller->module.end = end_of_code(module);
+        for (size_t count = caller_count; count <= index; count = caller_count)
+            atomic_compare_exchange_strong(&caller_count, &count, index + 1);
+        return caller;
+    }
+    return NULL;
+}
+
+void forget_unloaded_callers(void)
+{
+    forget(global_bindings);
+    forget(bindings_of_unknown_callers);
+    for (size_t index = 0; index < caller_count; index++) {
+        struct caller_entry *caller = &callers[index];
+        forget(caller_bindings[index]);
+        if (is_unloaded(&caller->module)) {
+            memset(caller_bindings[index], 0, sizeof caller_bindings[index]);
+            release_entry(&caller->module);
+        }
+    }
+}
+
+static struct agent_binding resolve_for(uintptr_t address, struct wanted_symbol wanted)
+{
+    note_initial_modules();
+    struct agent_binding global = search(first_module(), initial_module_count, wanted);
+    if (global.runtime)
+        return remember(global_bindings, wanted, global);
+    loaded_module module = module_at(address);
+    if (!module)
+        return (struct agent_binding){0};
+    struct caller_entry *caller = known_caller(address);
+    struct openmp_use use = caller ? caller->use : openmp_use_of(module);
+    if (!caller)
+        caller = add_caller(module, use);
+    struct agent_binding binding = search_for_caller(module, use, wanted);
+    return caller ? remember(caller_bindings[caller - callers], wanted, binding) : binding;
+}
+
+static struct agent_binding bind_for(uintptr_t address, struct wanted_symbol wanted)
+{
+    const struct caller_entry *caller = known_caller(address);
+    struct agent_binding binding = {0};
+    if (caller)
+        binding = cached(&caller_bindings[caller - callers][wanted.version][wanted.entry]);
+    if (binding.function || !address || (caller && !caller->use.imports_any))
+        return binding;
+    begin_reading_modules();
+    binding = resolve_for(address, wanted);
+    end_reading_modules();
+    return binding;
+}
+
+static struct agent_binding bind_to_any(struct wanted_symbol wanted)
+{
+    struct agent_binding binding =
+        cached(&bindings_of_unknown_callers[wanted.version][wanted.entry]);
+    if (binding.function)
+        return binding;
+    begin_reading_modules();
+    binding = search(first_module(), initial_module_count, wanted);
+    for (loaded_module module = first_module(); module && !binding.runtime;
+         module = module->l_next) {
+        struct agent_binding found = binding_in(module, wanted);
+        if (found.runtime)
+            binding = found;
+    }
+    end_reading_modules();
+    return remember(bindings_of_unknown_callers, wanted, binding);
+}
+
+/* A linker drops the runtime if the agent, linked in, has all that the program needs of it. No
+ * runtime is loaded then, so this thread is no worker. */
+static struct agent_binding load_runtime(struct wanted_symbol wanted)
+{
+    const char *name = entry_names[wanted.entry];
+    int saved_errno = errno;
+    bool is_libomps = starts_with(name, "__kmpc_") || wanted.version == LIBOMP_VERSION;
+    (void)dlopen(is_libomps ? "libomp.so.5" : "libgomp.so.1", RTLD_LAZY | RTLD_GLOBAL);
+    errno = saved_errno;
+    struct agent_binding binding = bind_to_any(wanted);
+    if (!binding.function) {
+        dprintf(STDERR_FILENO, "libompd-agent: no OpenMP runtime has %s\n", name);
+        _exit(LOOKUP_ERROR_STATUS);
+    }
+    return binding;
+}
+
+struct agent_binding bind_by_caller(enum agent_entry entry, enum agent_version version,
+                                    uintptr_t caller)
+{
+    const struct wanted_symbol wanted = {entry, version};
+    /* After a tail call the return address lies in some other module, which may not use OpenMP. */
+    const uintptr_t candidates[] = {caller, current_scope()->function, this_thread.last_caller};
+    for (size_t i = 0; i < sizeof candidates / sizeof *candidates; i++) {
+        struct agent_binding binding = bind_for(candidates[i], wanted);
+        if (binding.function) {
+            this_thread.last_caller = candidates[i];
+            return binding;
+        }
+    }
+    struct agent_binding binding = bind_to_any(wanted);
+    return binding.function ? binding : load_runtime(wanted);
 }

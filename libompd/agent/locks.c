@@ -7,14 +7,14 @@ typedef int (*lock_entry)(word, word, word, word);
 /* Stands for the critical that has no name, and under GCC no variable. */
 static const char unnamed;
 
-static inline void note_taken(word object, ompt_state_t state, const void *site)
+static inline void note_taken(word object, ompt_state_t state, uintptr_t site)
 {
     struct agent_thread *thread = &this_thread.shared;
     if (thread->held_count == AGENT_HELD_LOCKS) {
         thread->unlisted_count++;
         return;
     }
-    thread->held[thread->held_count] = (struct agent_lock){object, (word)site, state};
+    thread->held[thread->held_count] = (struct agent_lock){object, site, state};
     publish();
     thread->held_count++;
 }
@@ -35,41 +35,63 @@ static inline void note_released(word object)
         ompdx_agent_registry.lock_changed_hands = 1;
 }
 
-#define WRAP(name, state, object, before, after)                                      \
-    EXPORTED int name(word a, word b, word c, word d)                                 \
-    {                                                                                 \
-        const struct binding *binding = bind(ENTRY_##name, CALLER);                   \
-        struct agent_scope *scope = enter_runtime(FRAME, state, object);              \
-        if (scope && (before))                                                        \
-            note_released(object);                                                    \
-        int result = ((lock_entry)binding->function)(a, b, c, d);                     \
-        leave_runtime(scope);                                                         \
-        if (scope && (after))                                                         \
-            note_taken(object,                                                        \
-                       (state) == ompt_state_wait_critical ? ompt_state_wait_critical \
-                                                           : ompt_state_wait_lock,    \
-                       CALLER);                                                       \
-        return result;                                                                \
+enum lock_action { TAKES, TRIES, RELEASES };
+
+struct lock_call {
+    enum lock_action action;
+    ompt_state_t held_state; /* It tells a critical from a lock. */
+    word object;
+    uintptr_t frame, caller;
+};
+
+static inline __attribute__((always_inline)) int
+call_lock_routine(struct lock_call call, void *function, word a, word b, word c, word d)
+{
+    ompt_state_t state = call.action == TAKES ? call.held_state : ompt_state_overhead;
+    struct agent_scope *scope = enter_runtime(call.frame, state, call.object);
+    if (scope && call.action == RELEASES)
+        note_released(call.object);
+    int result = ((lock_entry)function)(a, b, c, d);
+    leave_runtime(scope);
+    if (scope && (call.action == TAKES || (call.action == TRIES && result)))
+        note_taken(call.object, call.held_state, call.caller);
+    return result;
+}
+
+#define WRAPPER(wrapper, name, version, action, held_state, object)                                \
+    EXPORTED int wrapper(word a, word b, word c, word d)                                           \
+    {                                                                                              \
+        const struct lock_call call = {action, held_state, object, FRAME, CALLER};                 \
+        return call_lock_routine(call, bind_version(ENTRY_##name, version, CALLER).function, a, b, \
+                                 c, d);                                                            \
     }
 
-#define TAKES(name, state, object) WRAP(name, ompt_state_##state, object, false, true)
-#define TRIES(name) WRAP(name, ompt_state_overhead, a, false, result)
-#define RELEASES(name, object) WRAP(name, ompt_state_overhead, object, true, false)
+#define CRITICAL_ROUTINE(name, action, object) \
+    WRAPPER(name, name, DEFAULT_VERSION, action, ompt_state_wait_critical, object)
 
-TAKES(GOMP_critical_start, wait_critical, (word)&unnamed)
-RELEASES(GOMP_critical_end, (word)&unnamed)
-TAKES(GOMP_critical_name_start, wait_critical, a)
-RELEASES(GOMP_critical_name_end, a)
-TAKES(__kmpc_critical, wait_critical, c)
-TAKES(__kmpc_critical_with_hint, wait_critical, c)
-RELEASES(__kmpc_end_critical, c)
+CRITICAL_ROUTINE(GOMP_critical_start, TAKES, (word)&unnamed)
+CRITICAL_ROUTINE(GOMP_critical_end, RELEASES, (word)&unnamed)
+CRITICAL_ROUTINE(GOMP_critical_name_start, TAKES, a)
+CRITICAL_ROUTINE(GOMP_critical_name_end, RELEASES, a)
+CRITICAL_ROUTINE(__kmpc_critical, TAKES, c)
+CRITICAL_ROUTINE(__kmpc_critical_with_hint, TAKES, c)
+CRITICAL_ROUTINE(__kmpc_end_critical, RELEASES, c)
+
+/* There is a wrapper for each symbol version, so the loader chooses among them as it would among
+ * the runtime's. A reference with no version gets the oldest. See also exports.map. */
+#define LOCK_ROUTINE(name, action)                                                 \
+    WRAPPER(name, name, OMP_3_0, action, ompt_state_wait_lock, a)                  \
+    WRAPPER(oldest_##name, name, OMP_1_0, action, ompt_state_wait_lock, a)         \
+    WRAPPER(libomps_##name, name, LIBOMP_VERSION, action, ompt_state_wait_lock, a) \
+    __asm__(".symver oldest_" #name ", " #name "@OMP_1.0\n"                        \
+            ".symver libomps_" #name ", " #name "@VERSION");
+
+#define LOCK_ROUTINES(type)              \
+    LOCK_ROUTINE(omp_set_##type, TAKES)  \
+    LOCK_ROUTINE(omp_test_##type, TRIES) \
+    LOCK_ROUTINE(omp_unset_##type, RELEASES)
 
 /* Fortran's names have a trailing underscore. */
-#define LOCK_ROUTINES(type)             \
-    TAKES(omp_set_##type, wait_lock, a) \
-    TRIES(omp_test_##type)              \
-    RELEASES(omp_unset_##type, a)
-
 LOCK_ROUTINES(lock)
 LOCK_ROUTINES(lock_)
 LOCK_ROUTINES(nest_lock)

@@ -1,45 +1,47 @@
 /* Parallel regions. Each member's code is called through a function of the agent. */
-#include "agent/agent.h"
-
-#include <sched.h>
-#include <stdarg.h>
-#include <stdlib.h>
-
-/* On the stack of the thread that forks. */
-struct region {
-    word reductions; /* GOMP_parallel_reductions finds these through its data */
-    word function, data;
-    int argument_count;
-    const struct runtime *runtime;
-    struct agent_scope *forker;
-    const struct thread *primary;
-    int level;
-    atomic_bool has_begun;
-};
-
-typedef int (*invoke_function)(word function, int gtid, int thread_num, int count, word arguments,
-                               void **exit_frame);
+#include "agent/forks.h"
 
 static void announce(enum agent_event event)
 {
     this_thread.shared.event = (int32_t)event;
     publish();
-    (event == AGENT_PARALLEL_BEGIN ? ompd_bp_parallel_begin : ompd_bp_parallel_end)();
+    if (event == AGENT_PARALLEL_BEGIN)
+        ompd_bp_parallel_begin();
+    else
+        ompd_bp_parallel_end();
     this_thread.shared.event = AGENT_NO_EVENT;
 }
 
-static void prepare_fork(struct region *region)
+/* A scope forks one region at a time, so it has room for one description. */
+static struct agent_fork *current_fork(void)
 {
-    if (!this_thread.has_begun)
-        begin_thread();
-    region->primary = &this_thread;
-    region->level = region->forker->forked_level = region->runtime->get_level() + 1;
-    region->forker->forked_runtime = region->runtime->start;
-    publish();
-    region->forker->forked_function = region->function;
+    return current_slot() ? &current_slot()->fork : &this_thread.base_fork;
 }
 
-static void finish_fork(struct agent_scope *forker)
+/* Null if the region is to run unrecorded, as the runtime's own do. */
+static struct agent_fork *begin_fork(struct agent_binding binding, uintptr_t frame, word function,
+                                     word data)
+{
+    if (!is_programs_call(binding, function))
+        return NULL;
+    struct agent_scope *forker = enter_runtime(frame, ompt_state_overhead, 0);
+    if (!this_thread.has_begun)
+        begin_thread();
+    struct agent_fork *fork = current_fork();
+    *fork = (struct agent_fork){.function = function,
+                                .data = data,
+                                .runtime = binding.runtime,
+                                .forker = forker,
+                                .primary = &this_thread,
+                                .level = binding.runtime->get_level() + 1};
+    forker->forked_level = fork->level;
+    forker->forked_runtime = binding.runtime->start;
+    publish();
+    forker->forked_function = function;
+    return fork;
+}
+
+static void end_fork(struct agent_scope *forker)
 {
     forker->state = ompt_state_overhead;
     forker->forked_function = 0;
@@ -48,138 +50,165 @@ static void finish_fork(struct agent_scope *forker)
     leave_runtime(forker);
 }
 
-/* The region exists only once its members run, so they wait here for its event. */
-__attribute__((noinline)) static void begin_member(struct region *region, struct agent_scope *scope,
-                                                   uintptr_t frame)
+__attribute__((noinline)) static struct scope_slot *
+begin_member(struct agent_fork *fork, enum scope_opener opener, uintptr_t frame)
 {
-    enum { SPINS = 256 };
-    *scope = (struct agent_scope){.kind = AGENT_REGION,
-                                  .runtime = region->runtime->start,
-                                  .function = region->function,
-                                  .level = region->level,
-                                  .exit_frame = frame};
-    if (region->primary == &this_thread) {
-        region->forker->forked_size = region->runtime->get_num_threads();
+    if (fork->primary == &this_thread) {
+        fork->forker->forked_size = fork->runtime->get_num_threads();
         announce(AGENT_PARALLEL_BEGIN);
-        atomic_store_explicit(&region->has_begun, true, memory_order_release);
+        atomic_store_explicit(&fork->has_begun, true, memory_order_release);
     }
-    for (unsigned spins = 0; !atomic_load_explicit(&region->has_begun, memory_order_acquire);
-         spins++)
-        if (spins > SPINS)
-            sched_yield();
-    push_scope(scope);
-    ompd_bp_task_begin();
+    await_begin(fork);
+    struct scope_slot *slot =
+        push_scope(opener, (struct agent_scope){.kind = AGENT_REGION,
+                                                .runtime = fork->runtime->start,
+                                                .function = fork->function,
+                                                .level = fork->level,
+                                                .exit_frame = frame});
+    if (slot)
+        ompd_bp_task_begin();
+    return slot;
 }
 
-__attribute__((noinline)) static void end_member(struct agent_scope *scope)
+__attribute__((noinline)) static void end_member(struct scope_slot *slot)
 {
+    if (!slot)
+        return;
     ompd_bp_task_end();
-    (scope->outer ? (struct agent_scope *)scope->outer : &this_thread.shared.base)->state =
-        ompt_state_wait_barrier_implicit_parallel;
+    struct agent_scope *outer = (struct agent_scope *)slot->scope.outer;
+    (outer ? outer : &this_thread.shared.base)->state = ompt_state_wait_barrier_implicit_parallel;
     publish();
-    pop_scope(scope);
+    pop_scope(slot);
 }
 
 /* Exported so that a report can tell its frame by name. */
-EXPORTED void ompdx_agent_run_region(struct region *region)
+EXPORTED void ompdx_agent_run_region(struct agent_fork *fork)
 {
-    struct agent_scope scope;
-    begin_member(region, &scope, FRAME);
-    ((void (*)(word))region->function)(region->data);
-    end_member(&scope);
+    struct scope_slot *slot = begin_member(fork, OPENED_BY_AGENT, FRAME);
+    ((void (*)(word))fork->function)(fork->data);
+    end_member(slot);
 }
 
-static void run_microtask(const int *gtid, const int *thread_num, struct region *region)
-{
-    struct agent_scope scope;
-    void *exit_frame;
-    begin_member(region, &scope, FRAME);
-    ((invoke_function)region->runtime->invoke_microtask)(
-        region->function, *gtid, *thread_num, region->argument_count, region->data, &exit_frame);
-    end_member(&scope);
-}
-
-static inline __attribute__((always_inline)) word fork_region(enum entry entry, WORDS)
-{
-    const struct binding *binding = bind(entry, (const void *)a);
-    struct region region = {.function = a,
-                            .data = b,
-                            .runtime = binding->runtime,
-                            .forker = enter_runtime(FRAME, ompt_state_overhead, 0)};
-    if (!region.forker)
-        return ((long_entry)binding->function)(a, b, LATER_WORDS);
-    region.reductions = entry == ENTRY_GOMP_parallel_reductions ? *(const word *)b : 0;
-    prepare_fork(&region);
-    word result =
-        ((long_entry)binding->function)((word)ompdx_agent_run_region, (word)&region, LATER_WORDS);
-    finish_fork(region.forker);
-    return result;
-}
-
-#define OWN(name)
-#define TASK(name, state)
-#define WAIT(name, state)
-#define FORK(name)                                           \
-    EXPORTED word name(WORDS)                                \
-    {                                                        \
-        return fork_region(ENTRY_##name, a, b, LATER_WORDS); \
+#define WRAP_FORK(name, state)                                                                     \
+    EXPORTED word name(WORDS)                                                                      \
+    {                                                                                              \
+        struct agent_binding binding = bind_entry(ENTRY_##name, a);                                \
+        struct agent_fork *fork = begin_fork(binding, FRAME, a, b);                                \
+        if (!fork)                                                                                 \
+            return ((long_entry)binding.function)(a, b, LATER_WORDS);                              \
+        if (ENTRY_##name == ENTRY_GOMP_parallel_reductions)                                        \
+            fork->reductions = *(const word *)b;                                                   \
+        word result =                                                                              \
+            ((long_entry)binding.function)((word)ompdx_agent_run_region, (word)fork, LATER_WORDS); \
+        end_fork(fork->forker);                                                                    \
+        return result;                                                                             \
     }
-#include "agent/entries.def"
 
-/* The arguments cannot be passed on as they are, so the region always goes through the agent. */
-EXPORTED void __kmpc_fork_call(word location, int count, word function, ...)
+/* Code from GCC before 4.9 calls the region's function itself on the primary thread, and then
+ * GOMP_parallel_end. Without a scope that call could not be matched, so the memory comes first. */
+#define WRAP_START(name, state)                                                                \
+    EXPORTED void name(WORDS)                                                                  \
+    {                                                                                          \
+        struct agent_binding binding = bind_entry(ENTRY_##name, a);                            \
+        struct agent_fork *fork = has_free_slot() ? begin_fork(binding, FRAME, a, b) : NULL;   \
+        if (!fork) {                                                                           \
+            ((long_entry)binding.function)(a, b, LATER_WORDS);                                 \
+            return;                                                                            \
+        }                                                                                      \
+        ((long_entry)binding.function)((word)ompdx_agent_run_region, (word)fork, LATER_WORDS); \
+        begin_member(fork, OPENED_BY_PARALLEL_START, 0);                                       \
+    }
+#include "agent/each_wrapper.h"
+
+EXPORTED void GOMP_parallel_end(void)
 {
-    const struct binding *binding = bind(ENTRY___kmpc_fork_call, (const void *)function);
-    void (*fork_call)(word, int, word, ...) = (void (*)(word, int, word, ...))binding->function;
-    /* The runtime's own region for its hidden helpers. */
-    if (count == 0 && runtime_holds(binding->runtime, (const void *)function)) {
-        fork_call(location, 0, function);
+    struct scope_slot *slot = slot_opened_by(OPENED_BY_PARALLEL_START);
+    struct agent_binding binding =
+        bind_entry(ENTRY_GOMP_parallel_end, slot ? slot->scope.function : CALLER);
+    if (!slot) {
+        ((void (*)(void))binding.function)();
         return;
     }
-    word arguments[count + 1];
-    va_list list;
-    va_start(list, function);
-    for (int i = 0; i < count; i++)
-        arguments[i] = va_arg(list, word);
-    va_end(list);
-    struct agent_scope unrecorded, *forker = enter_runtime(FRAME, ompt_state_overhead, 0);
-    struct region region = {.function = function,
-                            .data = (word)arguments,
-                            .argument_count = count,
-                            .runtime = binding->runtime,
-                            .forker = forker ? forker : &unrecorded};
-    prepare_fork(&region);
-    fork_call(location, 1, (word)run_microtask, &region);
-    finish_fork(region.forker);
+    end_member(slot);
+    struct agent_scope *forker = current_scope();
+    forker->enter_frame = FRAME;
+    ((void (*)(void))binding.function)();
+    end_fork(forker);
+}
+
+static void run_microtask(const int *gtid, const int *thread_num, struct agent_fork *fork)
+{
+    struct scope_slot *slot = begin_member(fork, OPENED_BY_AGENT, FRAME);
+    uint64_t unrecorded;
+    uint64_t *exit_frame = slot ? &slot->scope.exit_frame : &unrecorded;
+    invoke(fork, *gtid, *thread_num, exit_frame);
+    *exit_frame = FRAME;
+    end_member(slot);
+}
+
+EXPORTED void __kmpc_fork_call(word location, int count, word function, ...)
+{
+    struct agent_binding binding = bind_entry(ENTRY___kmpc_fork_call, function);
+    COLLECT_WORDS(words, location, count, function);
+    struct agent_fork *fork = NULL;
+    if (can_invoke(binding))
+        fork = begin_fork(binding, FRAME, function, (word)&words[FIRST_ARGUMENT]);
+    if (!fork) {
+        call_with_words(binding.function, words, FIRST_ARGUMENT + (size_t)count);
+        return;
+    }
+    fork->argument_count = count;
+    fork_through(binding, location, run_microtask, fork);
+    end_fork(fork->forker);
+}
+
+/* The function gets the one argument, unless that is null. */
+EXPORTED void __kmpc_fork_call_if(word location, word count, word function, word condition,
+                                  word argument)
+{
+    struct agent_binding binding = bind_entry(ENTRY___kmpc_fork_call_if, function);
+    void (*fork_call_if)(word, word, word, word, word) =
+        (void (*)(word, word, word, word, word))binding.function;
+    word arguments[REGISTER_WORDS] = {argument};
+    struct agent_fork *fork = NULL;
+    if (can_invoke(binding))
+        fork = begin_fork(binding, FRAME, function, (word)arguments);
+    if (!fork) {
+        fork_call_if(location, count, function, condition, argument);
+        return;
+    }
+    fork->argument_count = argument != 0;
+    fork_call_if(location, 1, (word)run_microtask, condition, (word)fork);
+    end_fork(fork->forker);
 }
 
 EXPORTED void __kmpc_serialized_parallel(word location, word gtid)
 {
-    const struct binding *binding = bind(ENTRY___kmpc_serialized_parallel, CALLER);
-    bool is_programs = !current_scope()->enter_frame && !runtime_holds(binding->runtime, CALLER);
-    if (is_programs && !this_thread.has_begun)
+    struct agent_binding binding = bind_entry(ENTRY___kmpc_serialized_parallel, CALLER);
+    bool is_recorded = is_programs_call(binding, CALLER) && has_free_slot();
+    if (is_recorded && !this_thread.has_begun)
         begin_thread();
-    ((void (*)(word, word))binding->function)(location, gtid);
-    if (!is_programs)
+    ((void (*)(word, word))binding.function)(location, gtid);
+    if (!is_recorded)
         return;
     announce(AGENT_PARALLEL_BEGIN);
-    push_bracket((struct agent_scope){.kind = AGENT_REGION,
-                                      .runtime = binding->runtime->start,
-                                      .level = binding->runtime->get_level()});
+    push_scope(OPENED_BY_SERIALIZED_PARALLEL,
+               (struct agent_scope){.kind = AGENT_REGION,
+                                    .runtime = binding.runtime->start,
+                                    .level = binding.runtime->get_level()});
     ompd_bp_task_begin();
 }
 
 EXPORTED void __kmpc_end_serialized_parallel(word location, word gtid)
 {
-    const struct binding *binding = bind(ENTRY___kmpc_end_serialized_parallel, CALLER);
-    struct agent_scope *scope = current_bracket(AGENT_REGION);
-    if (scope) {
+    struct agent_binding binding = bind_entry(ENTRY___kmpc_end_serialized_parallel, CALLER);
+    struct scope_slot *slot = slot_opened_by(OPENED_BY_SERIALIZED_PARALLEL);
+    if (slot) {
         ompd_bp_task_end();
-        pop_scope(scope);
-        free(scope);
+        pop_scope(slot);
     }
-    ((void (*)(word, word))binding->function)(location, gtid);
-    if (scope) {
+    ((void (*)(word, word))binding.function)(location, gtid);
+    if (slot) {
         this_thread.shared.ended_size = 1;
         announce(AGENT_PARALLEL_END);
     }

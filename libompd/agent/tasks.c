@@ -2,8 +2,6 @@
  * passes its own number to ompdx_agent_run_task. */
 #include "agent/agent.h"
 
-#include <stdlib.h>
-
 #if defined(__x86_64__)
 #define STUB "endbr64\n mov $.Lnumber, %edx\n jmp ompdx_agent_run_task\n"
 #elif defined(__aarch64__)
@@ -19,8 +17,8 @@ __asm__(".pushsection .text\n .balign 16\n .hidden task_stubs\n .globl task_stub
 extern const char task_stubs[] __attribute__((visibility("hidden")));
 
 static _Atomic word functions[AGENT_STUBS];
-static struct stub {
-    const struct runtime *_Atomic runtime;
+static struct task_stub {
+    const struct agent_runtime *_Atomic runtime;
     bool gets_task; /* as its second argument */
 } stubs[AGENT_STUBS];
 
@@ -31,10 +29,10 @@ void describe_stubs(struct agent_registry *registry)
 }
 
 /* When the stubs run out, a task runs as it is, without events. */
-static word stub_for(word function, const struct runtime *runtime, bool gets_task)
+static word stub_for(word function, const struct agent_runtime *runtime, bool gets_task)
 {
     enum { MAX_PROBES = 64 };
-    if (function - (word)task_stubs < (word)AGENT_STUBS * AGENT_STUB_SIZE)
+    if (!runtime || function - (word)task_stubs < (word)AGENT_STUBS * AGENT_STUB_SIZE)
         return function;
     for (word probe = 0, hash = function * 0x9e3779b97f4a7c15U >> 40; probe < MAX_PROBES; probe++) {
         word index = (hash + probe) % AGENT_STUBS,
@@ -43,7 +41,7 @@ static word stub_for(word function, const struct runtime *runtime, bool gets_tas
             taken = function;
         if (taken != function)
             continue;
-        if (stubs[index].runtime != runtime) {
+        if (stubs[index].runtime != runtime || stubs[index].gets_task != gets_task) {
             stubs[index].gets_task = gets_task;
             stubs[index].runtime = runtime;
         }
@@ -52,70 +50,106 @@ static word stub_for(word function, const struct runtime *runtime, bool gets_tas
     return function;
 }
 
+/* The start of libomp's kmp_task_t. Clang cuts an untied task into parts at its scheduling points.
+ * Each part but the last numbers the next one, queues the task again and returns. */
+struct libomp_task {
+    word shareds, routine;
+    int32_t part_id;
+};
+
+static word running_task(const struct task_stub *stub, word second_argument)
+{
+    if (stub->gets_task)
+        return second_argument;
+    uintptr_t offset = stub->runtime->task_offset;
+    return offset ? *(const word *)((char *)__builtin_thread_pointer() + offset) : 0;
+}
+
+/* libomp does not say which task of GCC's it runs, so a debugger gets that task's frames from
+ * libomp. The exit frame is the first word of those. */
+static void correct_exit_frame(const struct agent_runtime *runtime, uintptr_t exit_frame)
+{
+    uintptr_t *frames = NULL;
+    if (runtime->get_task_info && runtime->get_task_info(0, NULL, NULL, &frames, NULL, NULL))
+        frames[0] = exit_frame;
+}
+
+static void end_task(struct scope_slot *slot)
+{
+    if (!slot->continues_later)
+        ompd_bp_task_end();
+    pop_scope(slot);
+}
+
 /* Exported so that a report can tell its frame by name. */
 EXPORTED word ompdx_agent_run_task(word first, word second, unsigned index)
 {
-    const struct runtime *runtime = stubs[index].runtime;
-    word task = stubs[index].gets_task ? second
-                : runtime->task_offset
-                    ? *(const word *)((char *)__builtin_thread_pointer() + runtime->task_offset)
-                    : 0;
-    struct agent_scope scope = {.kind = AGENT_TASK,
-                                .runtime = runtime->start,
-                                .function = functions[index],
-                                .task = task,
-                                .exit_frame = FRAME};
-    push_scope(&scope);
-    ompd_bp_task_begin();
-    word result = ((word(*)(word, word))scope.function)(first, second);
-    ompd_bp_task_end();
-    pop_scope(&scope);
+    const struct task_stub *stub = &stubs[index];
+    word function = functions[index];
+    struct scope_slot *slot =
+        push_scope(OPENED_BY_AGENT, (struct agent_scope){.kind = AGENT_TASK,
+                                                         .runtime = stub->runtime->start,
+                                                         .function = function,
+                                                         .task = running_task(stub, second),
+                                                         .exit_frame = FRAME});
+    if (!stub->gets_task)
+        correct_exit_frame(stub->runtime, FRAME);
+    bool resumes = stub->gets_task && ((const struct libomp_task *)second)->part_id != 0;
+    if (slot && !resumes)
+        ompd_bp_task_begin();
+    word result = ((word(*)(word, word))function)(first, second);
+    if (slot)
+        end_task(slot);
     return result;
 }
 
-#define OWN(name)
-#define FORK(name)
-#define WAIT(name, state)
-#define TASK(name, state)                                                                          \
-    EXPORTED word name(WORDS)                                                                      \
-    {                                                                                              \
-        const struct binding *binding = bind(ENTRY_##name, (const void *)a);                       \
-        struct agent_scope *scope = enter_runtime(FRAME, ompt_state_##state, 0);                   \
-        word result =                                                                              \
-            ((long_entry)binding->function)(stub_for(a, binding->runtime, false), b, LATER_WORDS); \
-        leave_runtime(scope);                                                                      \
-        return result;                                                                             \
+#define WRAP_TASK(name, state)                                              \
+    EXPORTED word name(WORDS)                                               \
+    {                                                                       \
+        struct agent_binding binding = bind_entry(ENTRY_##name, a);         \
+        struct agent_scope *scope = enter_runtime(FRAME, state, 0);         \
+        word stub = stub_for(a, binding.runtime, false);                    \
+        word result = ((long_entry)binding.function)(stub, b, LATER_WORDS); \
+        leave_runtime(scope);                                               \
+        return result;                                                      \
     }
-#include "agent/entries.def"
+#include "agent/each_wrapper.h"
 
 EXPORTED word __kmpc_omp_task_alloc(word location, word gtid, word flags, word size,
                                     word shared_size, word function)
 {
-    const struct binding *binding = bind(ENTRY___kmpc_omp_task_alloc, (const void *)function);
-    if (!runtime_holds(binding->runtime, (const void *)function))
-        function = stub_for(function, binding->runtime, true);
-    return ((short_entry)binding->function)(location, gtid, flags, size, shared_size, function);
+    struct agent_binding binding = bind_entry(ENTRY___kmpc_omp_task_alloc, function);
+    if (function && binding.runtime && !runtime_holds(binding.runtime, function))
+        function = stub_for(function, binding.runtime, true);
+    return ((short_entry)binding.function)(location, gtid, flags, size, shared_size, function);
+}
+
+EXPORTED word __kmpc_omp_task(word location, word gtid, word task)
+{
+    struct agent_binding binding = bind_entry(ENTRY___kmpc_omp_task, CALLER);
+    struct scope_slot *slot = current_slot();
+    if (slot && slot->scope.task == task)
+        slot->continues_later = true;
+    return ((word(*)(word, word, word))binding.function)(location, gtid, task);
 }
 
 EXPORTED void __kmpc_omp_task_begin_if0(word location, word gtid, word task)
 {
-    const struct binding *binding = bind(ENTRY___kmpc_omp_task_begin_if0, CALLER);
-    ((void (*)(word, word, word))binding->function)(location, gtid, task);
-    if (current_scope()->enter_frame || runtime_holds(binding->runtime, CALLER))
+    struct agent_binding binding = bind_entry(ENTRY___kmpc_omp_task_begin_if0, CALLER);
+    ((void (*)(word, word, word))binding.function)(location, gtid, task);
+    if (!is_programs_call(binding, CALLER))
         return;
-    push_bracket(
-        (struct agent_scope){.kind = AGENT_TASK, .runtime = binding->runtime->start, .task = task});
-    ompd_bp_task_begin();
+    const struct agent_scope scope = {
+        .kind = AGENT_TASK, .runtime = binding.runtime->start, .task = task};
+    if (push_scope(OPENED_BY_TASK_BEGIN, scope))
+        ompd_bp_task_begin();
 }
 
 EXPORTED void __kmpc_omp_task_complete_if0(word location, word gtid, word task)
 {
-    const struct binding *binding = bind(ENTRY___kmpc_omp_task_complete_if0, CALLER);
-    struct agent_scope *scope = current_bracket(AGENT_TASK);
-    if (scope && scope->task == task) {
-        ompd_bp_task_end();
-        pop_scope(scope);
-        free(scope);
-    }
-    ((void (*)(word, word, word))binding->function)(location, gtid, task);
+    struct agent_binding binding = bind_entry(ENTRY___kmpc_omp_task_complete_if0, CALLER);
+    struct scope_slot *slot = slot_opened_by(OPENED_BY_TASK_BEGIN);
+    if (slot && slot->scope.task == task)
+        end_task(slot);
+    ((void (*)(word, word, word))binding.function)(location, gtid, task);
 }

@@ -1,15 +1,13 @@
 /* The agent's own start and end, and those of threads. */
 #include "agent/agent.h"
 
-#include <dlfcn.h>
+#include <errno.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { PAUSE_SOFT = 1 };
-
-_Thread_local struct thread this_thread;
+_Thread_local struct agent_local this_thread;
 EXPORTED struct agent_registry ompdx_agent_registry = {.version = AGENT_VERSION};
 EXPORTED const char **ompd_dll_locations;
 
@@ -30,7 +28,7 @@ BREAKPOINT(ompd_bp_thread_end)
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t thread_key;
-static bool has_key, has_forked;
+static bool has_key;
 
 static void end_thread(void *unused)
 {
@@ -38,11 +36,7 @@ static void end_thread(void *unused)
     if (this_thread.has_begun)
         ompd_bp_thread_end();
     this_thread.has_begun = false;
-}
-
-static void note_fork(void)
-{
-    has_forked = true;
+    give_up_slots();
 }
 
 static void name_library(void)
@@ -50,8 +44,7 @@ static void name_library(void)
     static const char name[] = "libompd.so";
     static char path[PATH_MAX + sizeof name];
     static const char *locations[] = {path, NULL};
-    Dl_info self;
-    if (!dladdr(path, &self) || !realpath(self.dli_fname, path))
+    if (!realpath(agent_module()->l_name, path))
         return;
     memcpy(strrchr(path, '/') + 1, name, sizeof name);
     ompd_dll_locations = locations;
@@ -60,13 +53,15 @@ static void name_library(void)
 
 static void start(void)
 {
+    int saved_errno = errno;
     has_key = pthread_key_create(&thread_key, end_thread) == 0;
-    pthread_atfork(NULL, NULL, note_fork);
+    note_initial_modules();
     ompdx_agent_registry.thread_offset = (uintptr_t)&this_thread.shared - (uintptr_t)pthread_self();
     describe_stubs(&ompdx_agent_registry);
     publish();
     ompdx_agent_registry.ready = 1;
     name_library();
+    errno = saved_errno;
 }
 
 /* Another library's constructor may use OpenMP before this one runs. */
@@ -84,27 +79,16 @@ void begin_thread(void)
     ompd_bp_thread_begin();
 }
 
-/* libomp ends its workers at exit. libgomp would leave them to be killed, with no event. */
+/* libgomp leaves its workers to be killed at exit, so they get no event. Ending them would run
+ * destructors of the program's that otherwise never run. */
 __attribute__((destructor)) static void unload(void)
 {
-    bool is_outside = !this_thread.shared.top && !this_thread.shared.base.enter_frame;
-    for (struct runtime *runtime = known_runtimes();
-         runtime && this_thread.has_begun && is_outside && !has_forked; runtime = runtime->next)
-        if (!runtime->invoke_microtask && runtime->pause)
-            runtime->pause(PAUSE_SOFT);
     end_thread(NULL);
 }
 
-struct agent_scope *push_bracket(struct agent_scope value)
+/* GCC's AddressSanitizer refuses to start if a library is loaded before it, for fear that it has
+ * a malloc() of its own. The agent has none. */
+EXPORTED const char *__asan_default_options(void)
 {
-    struct agent_scope *scope = agent_alloc(sizeof *scope);
-    *scope = value;
-    push_scope(scope);
-    return scope;
-}
-
-struct agent_scope *current_bracket(enum agent_scope_kind kind)
-{
-    struct agent_scope *scope = current_scope();
-    return scope->kind == (int32_t)kind && !scope->exit_frame && !scope->enter_frame ? scope : NULL;
+    return "verify_asan_link_order=0";
 }

@@ -31,6 +31,75 @@ SCENARIO(nested_tasks)
     }
 }
 
+SCENARIO(league)
+{
+#pragma omp teams num_teams(2) thread_limit(1)
+    post(&result);
+}
+
+/* Clang cuts such a task into parts. */
+SCENARIO(untied_tasks)
+{
+#pragma omp parallel num_threads(1)
+    for (int i = 0; i < 2; i++) {
+#pragma omp task untied
+        {
+#pragma omp taskyield
+            post(&result);
+#pragma omp taskwait
+            post(&result);
+        }
+    }
+}
+
+void GOMP_parallel_start(void (*function)(void *), void *data, unsigned size);
+void GOMP_parallel_end(void);
+
+static void count_member(void *counter)
+{
+    post(counter);
+}
+
+/* GCC before 4.9 compiled a region like this. */
+SCENARIO(started_region)
+{
+    GOMP_parallel_start(count_member, &result, 2);
+    count_member(&result);
+    GOMP_parallel_end();
+    if (result != 2)
+        abort();
+}
+
+static void count_without_argument(const int *gtid, const int *thread_num)
+{
+    (void)gtid, (void)thread_num;
+    post(&result);
+}
+
+static void count_with_argument(const int *gtid, const int *thread_num, int *counter)
+{
+    (void)gtid, (void)thread_num;
+    post(counter);
+}
+
+/* Flang compiles `parallel if` like this. */
+SCENARIO(conditional_forks)
+{
+    static struct {
+        int words[4];
+        const char *source;
+    } location = {{0, 2}, ";unknown;unknown;0;0;;"};
+    void (*fork_call_if)(void *, int, void *, int, void *) =
+        (void (*)(void *, int, void *, int, void *))dlsym(RTLD_DEFAULT, "__kmpc_fork_call_if");
+    omp_set_num_threads(2);
+    for (int condition = 0; condition < 2; condition++) {
+        fork_call_if(&location, 0, (void *)count_without_argument, condition, NULL);
+        fork_call_if(&location, 1, (void *)count_with_argument, condition, &result);
+    }
+    if (result != 6)
+        abort();
+}
+
 static void finish(void)
 {
     say("\"result\":%d", result);

@@ -45,7 +45,7 @@ def check_event(executable, event):
         assert 0 <= event["icvs"]["thread-num-var"][0] < regions[0][1]
 
 
-def check_pairs(events):
+def check_pairs(events, build):
     """On each thread, every end closes the latest begin."""
     stacks = defaultdict(list)
     for event in events:
@@ -55,29 +55,69 @@ def check_pairs(events):
             stacks[event["lwp"]].append((kind, subject))
         else:
             assert stacks[event["lwp"]].pop() == (kind, subject)
-    assert not any(stacks.values())
+    # libgomp's workers are killed at exit.
+    unended = {kind for stack in stacks.values() for kind, _ in stack}
+    assert unended <= ({"thread"} if build.kind == "libgomp" else set())
+
+
+def watch_events(build, source, log, *commands):
+    """Runs GDB's commands on a program with the agent, while a client logs each event."""
+    harness = Path(__file__).parent
+    setup = f"import sys; sys.path.insert(0, '{harness}'); import harness.event_client as client"
+    load = [f"file {build.compile(source)}", f"set environment LD_PRELOAD {AGENT}"]
+    words = [f"python {setup}; client.watch('{log}')"]
+    for command in commands:
+        words += load * command.startswith("run") + [command]
+    return tools.gdb(*words, environment=build.environment(), plugin=None)
 
 
 @pytest.mark.parametrize("build", BUILDS, ids=str)
 def test_every_event_in_two_processes(build, tmp_path):
-    executable, log = build.but(flags=FIXED).compile("events.c"), tmp_path / "events"
-    harness = Path(__file__).parent
-    setup = f"import sys; sys.path.insert(0, '{harness}'); import harness.event_client as client"
-    run = [f"file {executable}", f"set environment LD_PRELOAD {AGENT}", "run nested_tasks"]
-    outputs = tools.gdb(
-        *[f"python {setup}; client.watch('{log}')", *run, "add-inferior", "inferior 2", *run],
-        "python print(len(client.libraries), len(client.spaces))",
-        environment=build.environment(),
-        plugin=None,
-    )
+    build, log, run = build.but(flags=FIXED), tmp_path / "events", "run nested_tasks"
+    count = "python print(len(client.libraries), len(client.spaces))"
+    outputs = watch_events(build, "events.c", log, run, "add-inferior", "inferior 2", run, count)
     assert outputs[-1] == "1 2\n" and "exited normally" in outputs[-2]
     events = read_records(log)
     for event in events:
-        check_event(executable, event)
-    check_pairs(events)
+        check_event(build.compile("events.c"), event)
+    check_pairs(events, build)
     counts = Counter(event["event"] for event in events)
     assert (counts["parallel_begin"], counts["task_begin"]) == (2 * 5, 2 * (8 + 10))
     assert counts["thread_begin"] >= 2 * 2
+
+
+WITH_FORK_CALL_IF = [CLANG.but(runtime="libomp-debian-19")] * builds.WITH_MATRIX
+CONSTRUCTS = [
+    *[(build, "league", 1, 2) for build in (CLANG, GCC, GCC_ON_LIBOMP)],
+    *[(build, "started_region", 1, 2) for build in (GCC, GCC_ON_LIBOMP)],
+    *[(build, "untied_tasks", 1, 1 + 2) for build in BOTH],
+    *[(build, "conditional_forks", 4, 2 + 1 + 2 + 1) for build in WITH_FORK_CALL_IF],
+]
+
+
+@pytest.mark.parametrize("build, scenario, regions, tasks", CONSTRUCTS, ids=str)
+def test_each_construct_has_its_events_once(build, scenario, regions, tasks, tmp_path):
+    log = tmp_path / "events"
+    assert "exited normally" in watch_events(build, "events.c", log, f"run {scenario}")[-1]
+    counts = Counter(event["event"] for event in read_records(log))
+    assert (counts["parallel_begin"], counts["parallel_end"]) == (regions, regions)
+    assert (counts["task_begin"], counts["task_end"]) == (tasks, tasks)
+
+
+@pytest.mark.parametrize("source, scenario", [("regions.c", "flat"), ("tasks.c", "deferred")])
+@pytest.mark.parametrize("build", [CLANG, GCC, GCC_ON_LIBOMP], ids=str)
+def test_the_exit_frame_is_the_one_that_called_the_task(build, source, scenario, start, open_space):
+    program = start(build.but(agent=True), source, scenario).stop()
+    space, report = open_space(program), tools.report_of("-p", program.pid)
+    threads = [thread for thread in report["threads"] if thread["state"] == "working"]
+    assert threads
+    for thread in threads:
+        (exit_frame, _), _ = space.frames(space.task(space.thread(thread["lwp"])))
+        frames = [frame for frame in thread["backtrace"] if not frame["inlined"]]
+        caller = next(index for index, frame in enumerate(frames) if frame["runtime"])
+        # Above a frame pointer is the address to which that frame returns.
+        returns_to = int.from_bytes(space.target.read(exit_frame + 8, 8), "little")
+        assert returns_to - int(frames[caller + 1]["address"], 16) in (0, 1)
 
 
 def run(build, *arguments, **variables):
