@@ -1,11 +1,10 @@
 """AArch64 programs under qemu-user, seen from gdb-multiarch."""
 
-import json
 from pathlib import Path
 
 import pytest
-from harness import tools
-from harness.builds import BUILD, PROGRAMS, ROOT, RUNTIMES, make_once, output_of
+from harness import summary, tools
+from harness.builds import BUILD, PROGRAMS, ROOT, RUNTIMES, Build, make_once, output_of
 from harness.programs import wait_until
 from harness.truth import Score, Truth
 from test_truth import SCENARIOS, SETTINGS
@@ -62,12 +61,8 @@ def test_truth(runtime, optimize, source, scenario, launch, tmp_path, record_pro
     score = Score(Truth(program.records(), source), report)
     assert not score.wrong and not score.unknown_about("shape")
     assert optimize == "-O2" or not score.unknown
-    build = {
-        "runtime": f"{runtime}-aarch64",
-        "compiler": "clang" if runtime == "libomp" else "gcc",
-        "optimize": optimize,
-    }
-    record_property("score", json.dumps({"build": build, "report": score.counts, "standard": {}}))
+    build = Build("clang" if runtime == "libomp" else "gcc", f"{runtime}-aarch64", optimize)
+    summary.count(record_property, build, f"{source} {scenario}", score.facts)
 
 
 @pytest.mark.parametrize("scenario", HANGS)

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import builds, tools
+from harness import builds, summary, tools
 from harness.builds import BOTH, CLANG, GCC, GCC_ON_LIBOMP
 from harness.programs import kernel_writes_cores
 
@@ -26,14 +26,29 @@ def check_finding(program, report):
     return report["findings"][0]
 
 
+@pytest.fixture
+def score_finding(build, record_property):
+    """The same as check_finding, and counted in the support table."""
+
+    def score_finding(scene, program, report):
+        causes = program.records("causes")
+        expected = [(causes[0]["causes"], sorted(cause["lwp"] for cause in causes))]
+        found = [(each["kind"], sorted(each["threads"])) for each in report["findings"]]
+        outcome = summary.outcome_of(found or None, expected)
+        summary.count(record_property, build, scene, {("finding", "cause"): outcome})
+        return check_finding(program, report)
+
+    return score_finding
+
+
 @pytest.mark.parametrize("source, scenario", [(key, name) for key in HANGS for name in HANGS[key]])
 @pytest.mark.parametrize("build", BUILDS, ids=str)
-def test_hang(build, source, scenario, start):
+def test_hang(build, source, scenario, start, score_finding):
     # libomp's waiters spin at first, so the running process and the core cover both ways.
-    program = start(build, source, scenario)
-    check_finding(program, tools.report_of("-p", program.pid))
+    program, scene = start(build, source, scenario), f"{source} {scenario}"
+    score_finding(scene, program, tools.report_of("-p", program.pid))
     program = start(build, source, scenario, OMP_WAIT_POLICY="passive")
-    finding = check_finding(program, tools.report_of(program.core()))
+    finding = score_finding(scene, program, tools.report_of(program.core()))
     if build.agent and finding["kind"] == "deadlock" and scenario != "ordered_with_lock":
         assert finding["certainty"] == "exact"
 
@@ -72,10 +87,10 @@ def test_other_kinds_of_lock_name_their_owner(kind, start):
 
 @pytest.mark.parametrize("scenario", ["forked_child", "fork_in_region"])
 @pytest.mark.parametrize("build", builds.on_every_layout(builds.optimized_too([GCC])), ids=str)
-def test_forked_child(build, scenario, start):
+def test_forked_child(build, scenario, start, score_finding):
     """libomp starts afresh in a child, and does not hang."""
     program = start(build, "stalls.c", scenario)
-    finding = check_finding(program, tools.report_of("-p", program.pid))
+    finding = score_finding(f"stalls.c {scenario}", program, tools.report_of("-p", program.pid))
     assert "fork()" in finding["message"] and "omp_pause_resource_all" in finding["message"]
 
 
@@ -131,9 +146,9 @@ def crash(launch, build, *arguments, **variables):
     + [("deep_recursion", True), ("large_array", True)],
 )
 @pytest.mark.parametrize("build", builds.optimized_too(BOTH), ids=str)
-def test_crash(build, scenario, overflows, launch):
+def test_crash(build, scenario, overflows, launch, score_finding):
     program, core = crash(launch, build, scenario, OMP_STACKSIZE="1M")
-    message = check_finding(program, tools.report_of(core))["message"]
+    message = score_finding(f"crashes.c {scenario}", program, tools.report_of(core))["message"]
     assert ("OMP_STACKSIZE" in message) == overflows
     assert "parallel region" in message
     for record in program.records("line"):
@@ -170,5 +185,7 @@ def test_a_healthy_program_raises_no_alarm(build, scenario, policy, start, recor
         for finding in report["findings"]
         if finding["kind"] not in ("straggler", "contention")
     ]
+    facts = {("finding", "no alarm"): "wrong" if alarms else "right"}
+    summary.count(record_property, build, f"healthy.c {scenario}", facts)
     assert not alarms
     record_property("healthy snapshots", len(reports))

@@ -1,9 +1,7 @@
 """Every answer against the programs' own records, on each runtime and through each interface."""
 
-import json
-
 import pytest
-from harness import builds, tools
+from harness import builds, summary, tools
 from harness.builds import BOTH, CLANG, GCC, GCC_ON_LIBOMP
 from harness.client import Walk
 from harness.truth import Score, Truth, line_finder
@@ -35,7 +33,7 @@ def check_report(build, truth, report):
         assert not score.unknown
     assert [runtime["kind"] for runtime in report["runtimes"]] == [build.kind]
     assert not report["problems"]
-    return score.counts
+    return score.facts
 
 
 def check_standard_calls(build, scenario, score):
@@ -60,8 +58,8 @@ def test_library_and_inspector(build, source, scenario, start, open_space, recor
     check_standard_calls(build, scenario, standard)
     live = check_report(build, truth, tools.report_of("-p", program.pid))
     core = check_report(build, truth, tools.report_of(program.core()))
-    counts = {"report": live + core, "standard": standard.counts}
-    record_property("score", json.dumps({"build": vars(build), **counts}))
+    for facts, interface in ((live, "report"), (core, "report"), (standard.facts, "standard")):
+        summary.count(record_property, build, f"{source} {scenario}", facts, interface)
 
 
 @pytest.mark.parametrize(

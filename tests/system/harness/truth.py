@@ -2,10 +2,10 @@
 
 import functools
 import re
-from collections import Counter
 from pathlib import Path
 
 from .builds import PROGRAMS, output_of
+from .summary import outcome_of, worst
 
 DIRECTIVE = re.compile(r"\s*(#pragma omp|!\$omp) (parallel|task|taskloop)\b")
 SCHEDULES = {1: "static", 2: "dynamic", 3: "guided", 4: "auto"}
@@ -46,13 +46,23 @@ class Truth:
             task["lwp"]: task for number, task in self.tasks.items() if number not in self.ended
         }
 
+    def name_of(self, subject):
+        """A name for a task, or for a thread, that is the same in every run."""
+        task = self.tasks.get(subject)
+        if task:
+            number = task["thread_num"] if task["kind"] != "explicit" else ""
+            return f"{self.name_of(task['generating'])}/{task['line']}:{number}"
+        if subject in self.current:
+            return "thread of " + self.name_of(self.current[subject]["task"])
+        return "thread" if subject else ""
+
 
 class Score:
     """Facts are counted under what they are about: shape, entry, scheduling or icv."""
 
     def __init__(self, truth, report):
         self.truth = truth
-        self.counts, self.wrong, self.unknown = Counter(), [], []
+        self.facts, self.wrong, self.unknown = {}, [], []
         self._regions = {region["id"]: region for region in report["regions"]}
         self._tasks = {task["id"]: task for task in report["tasks"]}
         self._ids, self._true_ids = {}, {}
@@ -66,8 +76,10 @@ class Score:
         return [fact for fact in self.unknown if fact[0] == topic]
 
     def _check(self, topic, what, found, expected):
-        outcome = "unknown" if found is None else "right" if found == expected else "wrong"
-        self.counts[f"{topic} {outcome}"] += 1
+        outcome = outcome_of(found, expected)
+        subject, aspect = what if isinstance(what, tuple) else (what, "")
+        fact = (topic, f"{self.truth.name_of(subject)} {aspect}")
+        self.facts[fact] = worst(outcome, self.facts.get(fact, "right"))
         if outcome != "right":
             getattr(self, outcome).append((topic, what, found, expected))
         return outcome == "right"
