@@ -1,45 +1,32 @@
-"""Logical backtraces: `ompd bt`, the frame filter, and `ompd up` and `ompd down`."""
+"""`ompd bt`, and the frame filter that gives logical backtraces to `backtrace`, GDB/MI and DAP."""
 
-from __future__ import annotations
-
-from typing import Any, Iterable, Iterator, NamedTuple
+import os
+import sys
+from typing import Any, Iterable, Iterator
 
 import gdb
 from gdb.FrameDecorator import FrameDecorator
 
 from . import native, session
-from .views import write
+from .debugger import selected_lwp, write
+from .logical import Step, logical_steps
+from .variables import text_of, variables_of
 
-OUTLINED_MARKS = ("._omp_fn.", ".omp_outlined", ".omp_task_entry.", "..omp_par")
+# Scripts that were written for LLVM's plugin look for these very words.
+CONFIRMATIONS = {
+    "on": 'Enabled filter for "bt" output successfully.\n'
+    'Disabled "bt" mode that continues onto master thread.\n',
+    "on continued": 'Enabled filter for "bt" output successfully.\n'
+    'Enabled "bt" mode that continues backtrace on to master thread for worker threads.\n',
+    "off": 'Disabled filter for "bt" output successfully.\n'
+    'Disabled "bt" mode that continues onto master thread.\n',
+}
 
 
-class Step(NamedTuple):
-    """One line of a logical backtrace."""
-
-    lwp: int
-    frame: gdb.Frame | None
-    label: str | None
-
-
-def logical_steps(current: session.Session, lwp: int, continued: bool) -> list[Step]:
-    """The library's physical frames, with those that GDB shows as inlined in them."""
-    steps = []
-    try:
-        for owner, index, label in current.logical_frames(lwp, continued):
-            if not owner:
-                steps.append(Step(0, None, label))
-                continue
-            group = current.host.stack(owner)[index]
-            for frame in group:
-                is_body = frame is group[-1] or any(
-                    mark in (frame.name() or "") for mark in OUTLINED_MARKS
-                )
-                steps.append(Step(owner, frame, label if is_body else None))
-                if label and is_body:
-                    break
-    finally:
-        current.host.restore_selection()
-    return steps
+def _title(step: Step) -> str:
+    if step.frame is None:
+        return f"[{step.label}]"
+    return step.label or native.printable(step.frame.name() or "??")
 
 
 class Labelled(FrameDecorator):
@@ -53,19 +40,41 @@ class Labelled(FrameDecorator):
         return self._label
 
 
+class Local:
+    """A variable, in the form that GDB takes from a frame decorator."""
+
+    def __init__(self, name: str, value: gdb.Value) -> None:
+        self._name, self._value = name, value
+
+    def symbol(self) -> str:
+        return self._name
+
+    def value(self) -> gdb.Value:
+        return self._value
+
+
 class Foreign(FrameDecorator):
-    """A label, or another thread's frame. GDB can only print it as part of an own frame."""
+    """A label, or another thread's frame. GDB can only print it as part of an own frame.
+
+    It is read beforehand, since no other thread may be selected while GDB prints."""
 
     def __init__(self, base: gdb.Frame, step: Step) -> None:
         super().__init__(base)
-        frame = step.frame
-        place = frame.find_sal() if frame else None
-        self._name = (
-            (step.label or native.printable(frame.name() or "??")) if frame else f"[{step.label}]"
-        )
-        self._address = frame.pc() if frame else None
-        self._file = native.printable(place.symtab.filename) if place and place.symtab else None
-        self._line = place.line if place and place.symtab else None
+        self._name = _title(step)
+        # The Debug Adapter Protocol needs an address for every frame.
+        self._address = 0 if "gdb.dap" in sys.modules else None
+        self._file: "str | None" = None
+        self._line: "int | None" = None
+        self._locals: "list[Local]" = []
+        if step.frame is None:
+            return
+        self._address = int(step.frame.pc())
+        place = step.frame.find_sal()
+        if place.symtab:
+            self._file, self._line = native.printable(place.symtab.fullname()), place.line
+        for name, variable in variables_of(step.frame).items():
+            if variable.value is not None:
+                self._locals.append(Local(name, variable.value))
 
     def function(self) -> str:
         return self._name
@@ -79,11 +88,11 @@ class Foreign(FrameDecorator):
     def line(self) -> Any:
         return self._line
 
-    def frame_args(self) -> None:
-        return None
+    def frame_args(self) -> "list[Local]":
+        return []
 
-    def frame_locals(self) -> None:
-        return None
+    def frame_locals(self) -> "list[Local]":
+        return self._locals
 
 
 class Filter:
@@ -92,106 +101,63 @@ class Filter:
     enabled = False
     continued = False
 
-    def _decorate(self, frames: Iterable[Any]) -> Iterator[Any]:
-        current, lwp = session.current(), session.selected_lwp()
-        own = {decorator.inferior_frame().level(): decorator for decorator in frames}
-        anchor = gdb.newest_frame()
+    def _decorate(self, current: session.Session, frames: "list[Any]") -> Iterator[Any]:
+        lwp, anchor = selected_lwp(), gdb.newest_frame()
+        # Frames cannot be hashed, but their text is their identity.
+        own = {str(decorator.inferior_frame()): decorator for decorator in frames}
         for step in logical_steps(current, lwp, self.continued):
-            current.host.select(step.lwp or lwp)
+            current.host.select(step.lwp or lwp, step.frame if step.lwp != lwp else None)
             if step.lwp != lwp or step.frame is None:
                 yield Foreign(anchor, step)
-            elif step.frame.level() in own:
-                anchor = step.frame
-                yield (
-                    Labelled(own[anchor.level()], step.label) if step.label else own[anchor.level()]
-                )
+            elif str(step.frame) in own:
+                anchor, decorator = step.frame, own[str(step.frame)]
+                yield Labelled(decorator, step.label) if step.label else decorator
 
     def filter(self, frames: Iterable[Any]) -> Iterator[Any]:
         frames = list(frames)
+        # To list one frame's variables, GDB/MI starts at that frame and takes the first result.
+        if not frames or frames[0].inferior_frame() != gdb.newest_frame():
+            return iter(frames)
         try:
-            current = session.current()
-            current.require_runtime()
+            current = session.with_runtime()
         except gdb.GdbError:
             return iter(frames)  # Without OpenMP, a backtrace is what it always is.
-        try:
-            return iter(list(self._decorate(frames)) or frames)
-        finally:
-            current.host.restore_selection()
+        with current.host.borrowed:
+            return iter(list(self._decorate(current, frames)) or frames)
 
 
 _filter = Filter()
 
 
-def bt(words: list[str]) -> object:
+def _full_backtrace(current: session.Session) -> Iterator[str]:
+    number = 0
+    for step in logical_steps(current, selected_lwp(), True):
+        if step.frame is None:
+            yield f"       {_title(step)}\n"
+            continue
+        current.host.select(step.lwp, step.frame)
+        place, line = step.frame.find_sal(), f"  #{number:<3} {_title(step)}"
+        if place.symtab:
+            line += ", now at " if step.label else " at "
+            line += f"{native.printable(os.path.basename(place.symtab.filename))}:{place.line}"
+        yield line + "\n"
+        number += 1
+        for name, variable in variables_of(step.frame).items():
+            yield f"           {name} = {text_of(variable)}\n"
+
+
+def bt(words: "list[str]") -> object:
     if not words:
-        current = session.current()
-        current.require_runtime()
-        write(current.render("backtrace"))
-    elif words in (["on"], ["on", "continued"], ["off"]):
+        write(session.with_runtime().render("backtrace"))
+    elif words == ["full"]:
+        current = session.with_runtime()
+        with current.host.borrowed:
+            text = "".join(_full_backtrace(current))
+        write(text)
+    elif " ".join(words) in CONFIRMATIONS:
         _filter.enabled, _filter.continued = words[0] == "on", len(words) == 2
         getattr(gdb, "frame_filters")[_filter.name] = _filter
+        write(CONFIRMATIONS[" ".join(words)])
     else:
         return NotImplemented
     return None
-
-
-class Trail(NamedTuple):
-    """The way up from one thread, so that `down` can come back to it."""
-
-    snapshot: tuple[int, int]
-    steps: list[Step]
-
-
-_trail = Trail((0, 0), [])
-
-
-def _index_of_selection(steps: list[Step]) -> int | None:
-    lwp, frame = session.selected_lwp(), gdb.selected_frame()
-    return next(
-        (index for index, step in enumerate(steps) if step.lwp == lwp and step.frame == frame), None
-    )
-
-
-def _move(words: list[str], direction: int) -> object:
-    global _trail
-    if len(words) > 1 or not all(word.isdecimal() for word in words):
-        return NotImplemented
-    count = int(words[0]) if words else 1
-    current = session.current()
-    current.require_runtime()
-    snapshot = (id(current), current.stop_count)
-    index = _index_of_selection(_trail.steps) if _trail.snapshot == snapshot else None
-    lwp = session.selected_lwp()
-    if index is None:
-        _trail = Trail(snapshot, [step for step in logical_steps(current, lwp, True) if step.frame])
-        index = _index_of_selection(_trail.steps)
-    if index is None:
-        # A hidden frame lies between two that are shown.
-        level = gdb.selected_frame().level()
-        index = sum(
-            step.lwp == lwp and step.frame is not None and step.frame.level() < level
-            for step in _trail.steps
-        ) - (direction > 0)
-    target = min(max(index + direction * count, 0), len(_trail.steps) - 1)
-    if not _trail.steps or (count and (target - index) * direction <= 0):
-        raise gdb.GdbError(
-            "The outermost logical frame is selected."
-            if direction > 0
-            else "The innermost logical frame is selected."
-        )
-    step = _trail.steps[target]
-    assert step.frame
-    if step.lwp != lwp:
-        current.host.threads[step.lwp].switch()
-        write(f"[Switching to thread {gdb.selected_thread().num}]\n")
-    step.frame.select()
-    gdb.execute("frame")
-    return None
-
-
-def up(words: list[str]) -> object:
-    return _move(words, 1)
-
-
-def down(words: list[str]) -> object:
-    return _move(words, -1)

@@ -1,19 +1,22 @@
 """The names, help and completion of the commands. Their code is imported on first use."""
 
-from __future__ import annotations
-
 import importlib
 
 import gdb
 
-# A command's name, the module and function that run it, the words that it completes, and its help.
-COMMANDS: list[tuple[str, str, str | None, str]] = [
+# In place of the words that a command completes: it takes its whole argument as one text.
+EXPRESSION = "<expression>"
+
+# A command's name, the module and function that run it, the words that it completes (None for the
+# names of files), and its help.
+COMMANDS: "list[tuple[str, str, str | None, str]]" = [
     (
         "init",
-        "views.init",
+        "starting.init",
         None,
-        """Choose the OMPD library. No other command needs this first.
+        """Start the program if it is not running, and choose the OMPD library.
 Usage: ompd init [PATH | --from-target]
+No other command needs this first. The program stops at main.
 Without an argument, use our own library. PATH names another. --from-target loads the one that
 the program names in ompd_dll_locations, which runs that file's code:
 use it only on a core that you trust.""",
@@ -92,22 +95,54 @@ Usage: ompd graph FILE""",
     (
         "bt",
         "backtrace.bt",
-        "on off continued",
+        "on off continued full",
         """Print a backtrace that leads from a worker or a task to main.
-Usage: ompd bt [on | on continued | off]
+Usage: ompd bt [full | on | on continued | off]
+`full` adds each frame's variables.
 `on` makes GDB's own backtrace hide the runtime and label regions and tasks.
 `on continued` also makes it go on through the threads that forked the regions.""",
     ),
     (
+        "locals",
+        "scopes.show_locals",
+        "",
+        """Show the variables of the current region or task, as the source has them.
+Usage: ompd locals
+Those that its own frame lacks are read in the frame that forked it.""",
+    ),
+    (
+        "print",
+        "scopes.print_in_team",
+        EXPRESSION,
+        """Evaluate an expression in every thread of the team, and group equal values.
+Usage: ompd print EXPRESSION
+Each line begins with the thread numbers that have the value.""",
+    ),
+    (
+        "thread",
+        "numbering.thread",
+        "",
+        """Select a thread by its OpenMP number, or show that of the selected one.
+Usage: ompd thread [N[.M]...]
+N is a number in the outermost team, and M a number in the team that thread N has forked.""",
+    ),
+    (
+        "taskframes",
+        "task_frames.taskframes",
+        "",
+        """Show each frame's stack pointer, then each task's enter and exit frame.
+Usage: ompd taskframes""",
+    ),
+    (
         "up",
-        "backtrace.up",
+        "logical.up",
         "",
         """Select the logical parent frame, which may be another thread's.
 Usage: ompd up [COUNT]""",
     ),
     (
         "down",
-        "backtrace.down",
+        "logical.down",
         "",
         """Select the logical child frame, back along the way of `ompd up`.
 Usage: ompd down [COUNT]""",
@@ -167,20 +202,23 @@ class Prefix(gdb.Command):
 
 
 class Subcommand(gdb.Command):
-    def __init__(self, name: str, target: str, words: str | None, help_text: str) -> None:
+    def __init__(self, name: str, target: str, words: "str | None", help_text: str) -> None:
         self.__doc__ = help_text
         self._target, self._words, self._repeats = target, words, name in ("step", "up", "down")
         super().__init__("ompd " + name, gdb.COMMAND_STATUS)
 
-    def complete(self, text: str, word: str | None) -> list[str] | int:
+    def complete(self, text: str, word: "str | None") -> "list[str] | int":
         if self._words is None:
             return gdb.COMPLETE_FILENAME
+        if self._words == EXPRESSION:
+            return gdb.COMPLETE_EXPRESSION
         return [choice for choice in self._words.split() if choice.startswith(word or "")]
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         if not self._repeats:
             self.dont_repeat()
-        if _run(self._target, gdb.string_to_argv(argument)) is NotImplemented:
+        words = argument if self._words == EXPRESSION else gdb.string_to_argv(argument)
+        if _run(self._target, words) is NotImplemented:
             usage = next(
                 line for line in str(self.__doc__).splitlines() if line.startswith("Usage")
             )

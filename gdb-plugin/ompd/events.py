@@ -1,11 +1,11 @@
 """OMPD's events: `ompd catch`, and the agent that supplies them."""
 
-from __future__ import annotations
-
 import gdb
 
 from . import session
+from .debugger import output_of
 from .paths import library_path
+from .symbols import address_of
 
 AGENT = "libompd-agent.so"
 ADVICE = "Use `ompd agent on` and run the program again."
@@ -17,7 +17,7 @@ def require_events() -> None:
     if current.agent_code():
         return
     try:
-        gdb.parse_and_eval("&ompd_bp_parallel_begin")
+        address_of("ompd_bp_parallel_begin")
     except gdb.error:
         raise gdb.GdbError(f"This program's runtime shows no OMPD breakpoints. {ADVICE}") from None
     if not current.call("obstacle") and "OMP_DEBUG=enabled" not in current.render("env"):
@@ -38,8 +38,8 @@ class Catchpoint(gdb.Breakpoint):
         return is_true_event()
 
 
-def _preloaded() -> list[str]:
-    shown = gdb.execute("show environment LD_PRELOAD", to_string=True) or ""
+def _preloaded() -> "list[str]":
+    shown = output_of("show environment LD_PRELOAD")
     return shown.partition(" = ")[2].replace(":", " ").split()
 
 
@@ -47,7 +47,7 @@ def _agent_is_on() -> bool:
     return any(path.endswith(AGENT) for path in _preloaded())
 
 
-def catch(words: list[str]) -> object:
+def catch(words: "list[str]") -> object:
     if (
         not words
         or words[0] not in ("parallel", "task", "thread")
@@ -66,7 +66,7 @@ def catch(words: list[str]) -> object:
     return None
 
 
-def agent(words: list[str]) -> object:
+def agent(words: "list[str]") -> object:
     if words not in ([], ["on"], ["off"]):
         return NotImplemented
     if words:

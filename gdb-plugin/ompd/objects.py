@@ -1,25 +1,23 @@
 """Threads, regions and tasks for users' scripts. docs/scripting.md describes them."""
 
-from __future__ import annotations
-
 import json
-from typing import Any, NamedTuple
+from typing import Any, Dict, NamedTuple
 
 import gdb
 
 from . import session
-from .host import lwp_of
+from .debugger import lwp_of, selected_lwp
 
-Record = dict[str, Any]
+Record = Dict[str, Any]
 
 
 class Entry(NamedTuple):
     """The function that a region or task runs. `line` is that of the directive."""
 
     address: int
-    function: str | None
-    file: str | None
-    line: int | None
+    function: "str | None"
+    file: "str | None"
+    line: "int | None"
     certainty: str
 
 
@@ -36,7 +34,7 @@ class Snapshot:
             self.by_region.setdefault(record["region"], []).append(self.tasks[record["id"]])
 
 
-def _entry(record: Record | None) -> Entry | None:
+def _entry(record: "Record | None") -> "Entry | None":
     return (
         Entry(
             int(record["address"], 16),
@@ -62,17 +60,17 @@ class Thread:
         self.state_certainty: str | None = record["state_certainty"]
 
     @property
-    def parallel(self) -> Parallel | None:
+    def parallel(self) -> "Parallel | None":
         """The innermost region that it is in."""
         return self._snapshot.regions.get(self._record["region"])
 
     @property
-    def task(self) -> Task | None:
+    def task(self) -> "Task | None":
         """The task that it is running."""
         return self._snapshot.tasks.get(self._record["task"])
 
     @property
-    def inferior_thread(self) -> gdb.InferiorThread | None:
+    def inferior_thread(self) -> "gdb.InferiorThread | None":
         """GDB's object for it."""
         return next(
             (thread for thread in self._snapshot.inferior.threads() if lwp_of(thread) == self.lwp),
@@ -94,16 +92,16 @@ class Parallel:
         self.entry = _entry(record["entry"])
 
     @property
-    def enclosing(self) -> Parallel | None:
+    def enclosing(self) -> "Parallel | None":
         return self._snapshot.regions.get(self._record["parent"])
 
     @property
-    def threads(self) -> list[Thread | None]:
+    def threads(self) -> "list[Thread | None]":
         """The members, by thread number."""
         return [self._snapshot.threads.get(lwp) for lwp in self._record["members"]]
 
     @property
-    def tasks(self) -> list[Task]:
+    def tasks(self) -> "list[Task]":
         """The implicit tasks by thread number, then the explicit ones."""
         return list(self._snapshot.by_region.get(self._record["id"], []))
 
@@ -121,36 +119,36 @@ class Task:
         self.entry = _entry(record["entry"])
 
     @property
-    def parallel(self) -> Parallel | None:
+    def parallel(self) -> "Parallel | None":
         return self._snapshot.regions.get(self._record["region"])
 
     @property
-    def thread(self) -> Thread | None:
+    def thread(self) -> "Thread | None":
         """The thread on whose stack it is."""
         return self._snapshot.threads.get(self._record.get("lwp"))
 
     @property
-    def generating(self) -> Task | None:
+    def generating(self) -> "Task | None":
         return self._snapshot.tasks.get(self._record["generating"])
 
     @property
-    def scheduling(self) -> Task | None:
+    def scheduling(self) -> "Task | None":
         """The task that its thread was running before, and will go back to."""
         return self._snapshot.tasks.get(self._record.get("scheduling"))
 
     @property
-    def children(self) -> list[Task]:
+    def children(self) -> "list[Task]":
         return list(self._snapshot.children.get(self._record["id"], []))
 
     @property
-    def depends_on(self) -> list[Task]:
+    def depends_on(self) -> "list[Task]":
         return [self._snapshot.tasks[number] for number in self._record["depends_on"]]
 
     def __repr__(self) -> str:
         return f"<ompd.Task {self.kind} {self.status} line={self.entry and self.entry.line}>"
 
 
-_last: tuple[session.Session, int, Snapshot] | None = None
+_last: "tuple[session.Session, int, Snapshot] | None" = None
 
 
 def report() -> Record:
@@ -161,18 +159,17 @@ def report() -> Record:
 
 def _snapshot() -> Snapshot:
     global _last
-    current = session.current(whole=True)
-    current.require_runtime()
+    current = session.with_runtime(whole=True)
     if _last is None or _last[:2] != (current, current.stop_count):
         _last = (current, current.stop_count, Snapshot(report()))
     return _last[2]
 
 
-def threads() -> list[Thread]:
+def threads() -> "list[Thread]":
     """Every thread of the selected inferior."""
     return list(_snapshot().threads.values())
 
 
 def current_thread() -> Thread:
     """The selected thread."""
-    return _snapshot().threads[session.selected_lwp()]
+    return _snapshot().threads[selected_lwp()]

@@ -1,7 +1,5 @@
 """Where our libraries are."""
 
-from __future__ import annotations
-
 import os
 
 import gdb

@@ -1,7 +1,5 @@
 """One open report for each inferior, kept in step with what GDB does to it."""
 
-from __future__ import annotations
-
 import ctypes
 import gc
 import os
@@ -10,8 +8,9 @@ import sys
 import gdb
 
 from . import native
-from .host import WORD_MASK, Host, lwp_of, to_bytes
-from .native import library
+from .debugger import WORD_MASK, is_native, lwp_of, selected_lwp
+from .host import Host
+from .native import library, to_bytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,29 +20,36 @@ if TYPE_CHECKING:
 DEBUGGER_SIGNALS = (0, 2, 5, 19)
 FAULT_SIGNALS = (7, 11)
 
-_sessions: dict[int, Session] = {}
-_chosen_library: dict[int, str] = {}
+_sessions: "dict[int, Session]" = {}
+_chosen_library: "dict[int, str]" = {}
 
 
 class Session:
-    def __init__(self, inferior: gdb.Inferior, library_path: str | None) -> None:
+    def __init__(self, inferior: gdb.Inferior, library_path: "str | None") -> None:
         self.pid = inferior.pid
         self.host = Host(inferior)
         self.is_current = self.is_whole = self.is_obsolete = False
         self.stop_count = 0
-        self.known_threads: list[gdb.InferiorThread] = []
-        error = ctypes.c_void_p()
-        self._report = library.ompdr_open(
-            ctypes.byref(self.host.table), to_bytes(library_path), ctypes.byref(error)
+        self.known_threads: "list[gdb.InferiorThread]" = []
+        self.module_count = len(gdb.objfiles())
+        self._host_name = os.uname().nodename if is_native() else None
+        error, host_table = ctypes.c_void_p(), ctypes.byref(self.host.table)
+        self._report = library.ompdr_open_version(
+            native.VERSION, host_table, to_bytes(library_path), ctypes.byref(error)
         )
         if not self._report:
             raise gdb.GdbError(native.printable(native.take_text(error.value or 0)))
 
+    def describes(self, inferior: gdb.Inferior) -> bool:
+        """Before version 13, GDB has no event for a module that goes, so they are counted."""
+        is_same = self.pid == inferior.pid and self.module_count == len(gdb.objfiles())
+        return is_same and not self.is_obsolete
+
     def close(self) -> None:
         library.ompdr_close(self._report)
 
-    def call(self, name: str, *arguments: object) -> Any:
-        """Calls the library, and puts GDB's selection back."""
+    def call(self, name: str, *arguments: object) -> "Any":
+        """Calls the library, and puts GDB's selection and settings back."""
         # Each collection would visit all the frames that have been read so far.
         collects = gc.isenabled()
         gc.disable()
@@ -52,14 +58,18 @@ class Session:
         finally:
             if collects:
                 gc.enable()
-            self.host.restore_selection()
-            interruption, self.host.interruption = self.host.interruption, None
-            if interruption:
-                # The library has taken failed reads for facts.
-                self.is_obsolete = True
-                raise interruption
+            self.end_callbacks()
 
-    def list_threads(self) -> list[gdb.InferiorThread]:
+    def end_callbacks(self) -> None:
+        """Gives back what the callbacks have borrowed, and raises what they could not."""
+        self.host.borrowed.give_back()
+        interruption, self.host.interruption = self.host.interruption, None
+        if interruption:
+            # The library has taken failed reads for facts.
+            self.is_obsolete = True
+            raise interruption
+
+    def list_threads(self) -> "list[gdb.InferiorThread]":
         """GDB's own listing takes quadratic time, so it is kept until there is a new thread."""
         if not self.known_threads:
             self.known_threads = sorted(self.host.inferior.threads(), key=lambda thread: thread.num)
@@ -68,10 +78,13 @@ class Session:
         ]
 
     def _find_signal(self, stop: native.Stop) -> None:
-        for lwp in sorted(self.host.threads, key=lambda lwp: lwp != selected_lwp()):
+        selected = selected_lwp()
+        for lwp in sorted(self.host.threads, key=lambda lwp: lwp != selected):
             try:
                 self.host.select(lwp)
-                info = gdb.parse_and_eval("$_siginfo")
+                info: "Any" = gdb.convenience_variable("_siginfo")
+                if info is None:
+                    continue
                 number, code, fields = (
                     int(info["si_signo"]),
                     int(info["si_code"]),
@@ -88,7 +101,7 @@ class Session:
                 stop.signal_code, stop.signal_detail = code, detail & WORD_MASK
                 return
 
-    def begin(self, threads: list[gdb.InferiorThread], whole: bool = False) -> None:
+    def begin(self, threads: "list[gdb.InferiorThread]", whole: bool = False) -> None:
         """Starts a new snapshot. Only a `whole` one tries each thread for a signal."""
         inferior = self.host.inferior
         self.host.threads = {lwp_of(thread): thread for thread in threads}
@@ -96,12 +109,9 @@ class Session:
         listed = (native.Thread * len(threads))(
             *[native.Thread(lwp_of(thread), thread.num) for thread in threads]
         )
-        connection = inferior.connection  # type: ignore[attr-defined]
-        is_local = connection is not None and connection.type == "native"
-        host_name = os.uname().nodename if is_local else None
         stop = native.Stop(
             inferior.pid,
-            to_bytes(host_name),
+            to_bytes(self._host_name),
             to_bytes(inferior.progspace.filename),
             listed,
             len(threads),
@@ -110,8 +120,10 @@ class Session:
             if whole:
                 self._find_signal(stop)
         finally:
-            self.host.restore_selection()
-        self.call("begin", ctypes.byref(stop))
+            self.host.borrowed.give_back()
+        # GDB reports a new module only if it loads that module's symbols.
+        has_same_modules = self.stop_count and gdb.parameter("auto-solib-add")
+        self.call("begin_again" if has_same_modules else "begin", ctypes.byref(stop))
         self.is_whole = whole
         self.is_current = False
         self.stop_count += 1
@@ -128,7 +140,7 @@ class Session:
             self.call("render", native.VIEWS.index(view), ctypes.byref(options))
         )
 
-    def position(self) -> tuple[int, int] | None:
+    def position(self) -> "tuple[int, int] | None":
         """The selected thread's number and level."""
         number, level = ctypes.c_int(), ctypes.c_int()
         known = self.call("position", selected_lwp(), ctypes.byref(number), ctypes.byref(level))
@@ -139,15 +151,15 @@ class Session:
         self.call("agent_code", ctypes.byref(low), ctypes.byref(high))
         return range(low.value, high.value)
 
-    def runtime_code(self) -> list[range]:
+    def runtime_code(self) -> "list[range]":
         """The addresses of each runtime, and of the agent."""
-        ranges: list[range] = []
+        ranges: "list[range]" = []
         low, high = ctypes.c_uint64(), ctypes.c_uint64()
         while self.call("runtime_code", len(ranges), ctypes.byref(low), ctypes.byref(high)):
             ranges.append(range(low.value, high.value))
         return ranges + [self.agent_code()]
 
-    def logical_frames(self, lwp: int, continued: bool) -> list[tuple[int, int, str | None]]:
+    def logical_frames(self, lwp: int, continued: bool) -> "list[tuple[int, int, str | None]]":
         """Each is a thread (0 for a mere label), the index of a physical frame, and a label."""
         frames = ctypes.POINTER(native.LogicalFrame)()
         count = self.call("logical_frames", lwp, continued, ctypes.byref(frames))
@@ -161,16 +173,12 @@ class Session:
         )
 
 
-def selected_lwp() -> int:
-    return lwp_of(gdb.selected_thread())
-
-
 def _session() -> Session:
     inferior = gdb.selected_inferior()
     if not inferior.pid or gdb.selected_thread() is None:
         raise gdb.GdbError("There is no process. Use `run`, `attach` or `core-file` first.")
     session = _sessions.get(inferior.num)
-    if session and (session.is_obsolete or session.pid != inferior.pid):
+    if session and not session.describes(inferior):
         _sessions.pop(inferior.num).close()
     if inferior.num not in _sessions:
         _sessions[inferior.num] = Session(inferior, _chosen_library.get(inferior.num))
@@ -189,6 +197,13 @@ def current(whole: bool = False) -> Session:
     return session
 
 
+def with_runtime(whole: bool = False) -> Session:
+    """The same, but it refuses a process in which no runtime can be read."""
+    session = current(whole)
+    session.require_runtime()
+    return session
+
+
 def of_selected_thread() -> Session:
     """A snapshot of that thread alone. It is quick, and others may run, as in a condition."""
     session = _session()
@@ -197,7 +212,7 @@ def of_selected_thread() -> Session:
     return session
 
 
-def use_library(path: str | None) -> None:
+def use_library(path: "str | None") -> None:
     """Chooses the OMPD library for the selected inferior; None is ours."""
     inferior = gdb.selected_inferior()
     if path == _chosen_library.get(inferior.num):

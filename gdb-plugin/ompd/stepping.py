@@ -1,13 +1,11 @@
 """`ompd step`: GDB's step, continued through the runtime to the program's next line."""
 
-from __future__ import annotations
-
 import gdb
 
 from . import session
-from .backtrace import OUTLINED_MARKS
+from .debugger import output_of, selected_lwp
 from .events import is_true_event, require_events
-from .host import physical_frames
+from .native import is_outlined
 
 MAX_MOVES = 1000
 
@@ -31,11 +29,20 @@ def _sp(frame: gdb.Frame) -> int:
     return int(frame.read_register("sp"))
 
 
+def _quietly(command: str) -> str:
+    """Before version 12, GDB cannot be kept from printing the stops on the way."""
+    try:
+        gdb.parameter("suppress-cli-notifications")
+    except RuntimeError:
+        return command
+    return "with suppress-cli-notifications on -- " + command
+
+
 class Move:
     """One resumption of the program."""
 
     def __init__(self) -> None:
-        self._waypoints: list[Waypoint] = []
+        self._waypoints: "list[Waypoint]" = []
         self._event: object = None
 
     def stop_at(self, location: str, is_event: bool = False, lowest_sp: int = 0) -> None:
@@ -51,7 +58,7 @@ class Move:
         """Returns "event", "waypoint" or "line", or "other" for a stop that the user must see."""
         gdb.events.stop.connect(self._note)
         try:
-            gdb.execute("with suppress-cli-notifications on -- " + command, to_string=True)
+            output_of(_quietly(command))
             return self._outcome()
         finally:
             gdb.events.stop.disconnect(self._note)
@@ -72,8 +79,16 @@ class Move:
         return "other" if not reached else "event" if reached[0].is_event else "waypoint"
 
 
-def _in_runtime(frame: gdb.Frame, code: list[range]) -> bool:
+def _in_runtime(frame: gdb.Frame, code: "list[range]") -> bool:
     return any(int(frame.pc()) in addresses for addresses in code)
+
+
+def _caller_in_runtime(code: "list[range]") -> "gdb.Frame | None":
+    """The caller of the innermost physical frame, if that is the runtime."""
+    host = session.of_selected_thread().host
+    with host.borrowed:
+        callers = host.stack(selected_lwp()).gdb_frames(1)
+    return callers[-1] if callers and _in_runtime(callers[-1], code) else None
 
 
 def _watch_for_bodies(move: Move) -> None:
@@ -82,18 +97,18 @@ def _watch_for_bodies(move: Move) -> None:
         move.stop_at("ompd_bp_parallel_begin", is_event=True)
 
 
-def _step(code: list[range]) -> str:
+def _step(code: "list[range]") -> str:
     move = Move()
     _watch_for_bodies(move)
-    stack = physical_frames()
-    if len(stack) > 1 and _in_runtime(stack[1][-1], code):
-        move.stop_on_return_to(stack[1][-1])
+    caller = _caller_in_runtime(code)
+    if caller:
+        move.stop_on_return_to(caller)
     return move.run("step")
 
 
-def _enter_body() -> str | None:
+def _enter_body() -> "str | None":
     """None if the body has no function, as when Clang has inlined an if(0) region."""
-    entry = session.current().call("task_entry", session.selected_lwp())
+    entry = session.current().call("task_entry", selected_lwp())
     if not entry:
         return None
     move = Move()
@@ -101,7 +116,7 @@ def _enter_body() -> str | None:
     return move.run("continue")
 
 
-def _leave_runtime(code: list[range]) -> str:
+def _leave_runtime(code: "list[range]") -> str:
     """Runs to the nearest frame of the program. A worker has none, so its primary takes over."""
     current, origin = session.current(), gdb.selected_thread()
     move = Move()
@@ -109,13 +124,13 @@ def _leave_runtime(code: list[range]) -> str:
     for continued in (False, True):
         frames = [
             (lwp, index)
-            for lwp, index, _ in current.logical_frames(session.selected_lwp(), continued)
+            for lwp, index, _ in current.logical_frames(selected_lwp(), continued)
             if lwp
         ]
         if frames:
             lwp, index = frames[0]
-            move.stop_on_return_to(current.host.stack(lwp)[index][-1])
-            current.host.restore_selection()
+            with current.host.borrowed:
+                move.stop_on_return_to(current.host.stack(lwp).gdb_frames(index)[-1])
             break
     outcome = move.run("continue")
     if outcome != "other" and gdb.selected_thread() is not origin:
@@ -126,7 +141,7 @@ def _leave_runtime(code: list[range]) -> str:
 def _is_on_directive(frame: gdb.Frame) -> bool:
     """The start of an outlined function, and all of Clang's wrappers, have the directive's line."""
     function = frame.function()
-    if not function or not any(mark in function.name for mark in OUTLINED_MARKS):
+    if not function or not is_outlined(function.name):
         return False
     try:
         with open(function.symtab.fullname(), errors="replace") as source:
@@ -152,10 +167,8 @@ def _step_once() -> bool:
         if outcome == "event":
             is_entering = True
             outcome = _enter_body() or _leave_runtime(code)
-        elif _in_runtime(frame, code) or any(
-            _in_runtime(group[-1], code)
-            for group in physical_frames()[1:2]
-            if not frame.find_sal().symtab
+        elif _in_runtime(frame, code) or (
+            not frame.find_sal().symtab and _caller_in_runtime(code)
         ):
             is_entering = False
             outcome = _leave_runtime(code)
@@ -170,7 +183,7 @@ def _step_once() -> bool:
     return True
 
 
-def step(words: list[str]) -> object:
+def step(words: "list[str]") -> object:
     if len(words) > 1 or not all(word.isdecimal() for word in words):
         return NotImplemented
     require_events()

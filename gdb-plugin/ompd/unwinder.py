@@ -3,23 +3,18 @@
 Its frame pointer is not at a frame record either, so GDB's backtraces would end there.
 """
 
-from __future__ import annotations
-
 import struct
-from typing import Any, NamedTuple
+from typing import Any
 
 import gdb
 from gdb.unwinder import Unwinder, register_unwinder  # type: ignore[attr-defined]
+
+from .gdb_frames import FrameId
 
 # mov sp, x29; str xzr, [x19]; ldp x19, x20, [sp], #16; ldp x29, x30, [sp], #16
 EPILOGUE = struct.pack("<4I", 0x910003BF, 0xF900027F, 0xA8C153F3, 0xA8C17BFD)
 SAVED = ("x19", "x20", "x29", "pc")
 UNTOUCHED = [f"x{number}" for number in range(21, 29)]
-
-
-class FrameId(NamedTuple):
-    sp: gdb.Value
-    pc: gdb.Value
 
 
 class InvokerUnwinder(Unwinder):

@@ -8,7 +8,7 @@ from harness import builds, tools
 from harness.builds import BOTH, CLANG, GCC, LIBRARY, PROGRAMS, RUNTIMES
 
 VIEWS = "why threads parallel tree tasks locks icvs env bt".split()
-COMMANDS = VIEWS + "init json graph up down step catch agent".split()
+COMMANDS = VIEWS + "init json graph up down step catch agent locals print thread taskframes".split()
 DEBUGGERS = ["gdb"] + [str(RUNTIMES / "gdb" / "bin" / "gdb")] * builds.WITH_MATRIX
 every_gdb = pytest.mark.parametrize("gdb", DEBUGGERS, ids=["gdb", "newest"][: len(DEBUGGERS)])
 both_runtimes = pytest.mark.parametrize("build", BOTH, ids=str)
