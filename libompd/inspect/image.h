@@ -1,40 +1,54 @@
-/* A stopped process as the inspector has it, from a core or from the kernel. */
+/* A process at one moment, as the inspector has it from a core or from the kernel.
+ *
+ * core.c and live/ supply its threads and memory, files/ knows the files of its modules, and
+ * stack/ unwinds. A function that can fail returns a sentence with the cause and a remedy, and
+ * otherwise null. */
 #ifndef INSPECT_IMAGE_H
 #define INSPECT_IMAGE_H
 
+#include "arch/cpu.h"
 #include "base/arena.h"
 #include "ompd-report.h"
 
 #include <elfutils/libdwfl.h>
 
-enum { PAGE = 4096, DWARF_REGISTERS = 32, KERNEL_REGISTERS = 34 };
+enum { PAGE = 4096, KERNEL_REGISTERS = 34, CACHED_PAGES = 16 };
 
 /* By DWARF number. */
 struct registers {
     uint32_t known;
-    uint64_t pc, values[DWARF_REGISTERS];
+    uint64_t pc, values[CPU_REGISTERS];
 };
+
+static inline bool register_is_known(const struct registers *registers, int number)
+{
+    return number >= 0 && number < CPU_REGISTERS && (registers->known >> number & 1);
+}
+
+static inline void register_set(struct registers *registers, int number, uint64_t value)
+{
+    registers->values[number] = value;
+    registers->known |= 1U << number;
+}
 
 struct image_thread {
     int lwp;
-    struct registers registers; /* none are known if it could not be stopped */
+    struct registers registers;
+    ompdr_thread_facts_t facts;
     VECTOR(ompdr_frame_t) frames;
     VECTOR(struct saved_registers) saved; /* for each frame */
 };
 
-struct mapping {
-    uint64_t start, end, offset;
-    const char *path;
+/* What is kept in order of addresses starts with one of these. */
+struct range {
+    uint64_t start, end;
 };
 
-struct image_module {
-    uint64_t start, end, bias;
-    const char *path;       /* as the process had it */
-    const char *found_path; /* of the file that matches it, or null */
-    Elf *elf;               /* null without such a file */
-    Dwfl_Module *module;
-    bool units_read;
-    VECTOR(struct unit_range) units;
+struct mapping {
+    struct range range;
+    uint64_t offset;
+    const char *path; /* null if no file is mapped */
+    bool is_writable; /* only known of a live process */
 };
 
 /* What the user has said of where files are. */
@@ -42,107 +56,78 @@ struct search_paths {
     const char *executable, *sysroot;
 };
 
-enum presence { PRESENT, NOT_DUMPED, LOST };
+/* All that a later look at a live process replaces. */
+struct moment {
+    struct arena arena;
+    VECTOR(struct image_thread *) threads;
+    struct table threads_by_lwp;
+    VECTOR(const char *) problems;
+    uint64_t cached_addresses[CACHED_PAGES];
+};
 
 struct image {
     struct arena arena;
+    const struct cpu *cpu;
+    struct search_paths paths;
     ompdr_stop_t stop;
-    int machine;
-    int memory;            /* the core, or the kernel's file of the process's memory */
-    const char *core_path; /* null for a live process */
-    int live_lwp;          /* one of its threads, whose files in /proc are read */
-    VECTOR(struct segment) segments;
-    VECTOR(struct image_thread *) threads;
-    VECTOR(struct mapping) mappings;
-    uint64_t program_headers, interpreter, vdso; /* from the auxiliary vector */
-    VECTOR(struct image_module *) modules;
-    struct image_module *executable;
     VECTOR(const char *) problems;
 
-    Dwfl *dwfl;
-    Dwfl_Callbacks callbacks;
-    char *debug_path;
-    struct table threads_by_lwp;
-    struct {
-        uint64_t address;
-        char bytes[PAGE];
-    } stack_page;
+    /* One of these two is null. */
+    struct core *core;
+    struct live *live;
+
+    VECTOR(struct mapping) mappings;
+    VECTOR(struct range) code;                   /* the memory that may be executed */
+    uint64_t program_headers, interpreter, vdso; /* from the auxiliary vector */
+
+    struct modules *modules;
+    struct moment now;
+    char cached_pages[CACHED_PAGES][PAGE];
 };
 
-/* Whatever fails returns a sentence with the cause and a remedy, and otherwise null. */
+#define PROBLEM(owner, ...) \
+    PUSH(&(owner)->arena, (owner)->problems, arena_printf(&(owner)->arena, __VA_ARGS__))
 
-#define PROBLEM(image, ...) \
-    PUSH(&(image)->arena, (image)->problems, arena_printf(&(image)->arena, __VA_ARGS__))
+/* The item of a vector whose range holds an address, or null. */
+#define HOLDING(vector, address)                                               \
+    ((__typeof__((vector).items))range_holding((vector).items, (vector).count, \
+                                               sizeof *(vector).items, address))
+
+static inline uint64_t smaller(uint64_t one, uint64_t other)
+{
+    return one < other ? one : other;
+}
+
+static inline uint64_t larger(uint64_t one, uint64_t other)
+{
+    return one > other ? one : other;
+}
 
 /* image.c */
+void *range_holding(const void *items, size_t count, size_t item_size, uint64_t address);
+/* For qsort. */
+int range_compare(const void *first, const void *second);
+void image_forget_moment(struct image *image);
 struct image_thread *image_add_thread(struct image *image, int lwp);
+struct image_thread *image_thread(const struct image *image, int lwp);
+void image_set_registers(const struct image *image, struct image_thread *thread,
+                         const uint64_t kernel_set[KERNEL_REGISTERS]);
 void image_read_auxv(struct image *image, const void *vector, size_t size);
-/* Only what the process or the core itself holds. */
-bool image_read_own(const struct image *image, uint64_t address, size_t size, void *buffer);
-bool image_read(const struct image *image, uint64_t address, size_t size, void *buffer);
+/* Only what the process or the core itself holds. A live process is read as it is now. */
+bool image_read_own(struct image *image, uint64_t address, size_t size, void *buffer);
+/* The memory of the moment. The modules' files supply what a core lacks. */
+bool image_read(struct image *image, uint64_t address, size_t size, void *buffer);
+/* The same, for the many small reads of unwinding. */
+bool image_read_cached(struct image *image, uint64_t address, size_t size, void *buffer);
+/* Where the mapping that holds `address` ends, or 0. */
+uint64_t image_mapping_end(const struct image *image, uint64_t address);
 /* Puts the threads in order, and numbers them. */
 void image_list_threads(struct image *image);
-ompdr_host_t image_host(struct image *image);
 void image_close(struct image *image);
 
 /* unpack.c */
 typedef void (*chunk_handler)(void *data, const char *bytes, size_t size);
 /* Passes on the contents of a file, compressed or not. "-" is the standard input. */
 const char *unpack(struct arena *arena, const char *path, chunk_handler handle, void *data);
-
-/* core.c */
-const char *core_open(struct image *image, const char *path);
-/* Reads up to `*size` bytes, and says how many have the same presence. */
-enum presence core_read(const struct image *image, uint64_t address, size_t *size, void *buffer);
-
-/* live.c: calls `examine` while the process is stopped. */
-const char *live_examine(struct image *image, int pid,
-                         void (*examine)(struct image *image, void *data), void *data);
-
-/* modules.c */
-void modules_open(struct image *image, const struct search_paths *paths);
-struct image_module *module_holding(const struct image *image, uint64_t address);
-/* Reads from a module's file. Its writable data counts only if the process has not changed it. */
-bool module_read(const struct image *image, uint64_t address, size_t *size, bool unchanged,
-                 void *buffer);
-
-/* symbols.c */
-bool symbols_lookup(void *data, int lwp, const char *name, uint64_t *address);
-const char *symbols_name(void *data, uint64_t address, uint64_t *start);
-size_t symbols_locate(void *data, uint64_t address, bool opening,
-                      const ompdr_location_t **locations);
-
-/* unwind.c */
-void unwind_prepare(struct image *image);
-size_t unwind_frames(void *data, int lwp, const ompdr_frame_t **frames);
-bool unwind_register(void *data, int lwp, size_t frame, int number, uint64_t *value);
-
-/* cpu.c */
-struct cpu_facts {
-    int machine, stack_pointer, link_register; /* the last is -1 if calls push the return address */
-    uint32_t preserved;
-    int pc_slot, register_count;
-    uint8_t slots[DWARF_REGISTERS]; /* each register's place in the kernel's set */
-};
-const struct cpu_facts *cpu_facts(int machine); /* null if it is not supported */
-int cpu_native_machine(void);
-struct registers cpu_registers(int machine, const uint64_t kernel_set[KERNEL_REGISTERS]);
-/* Makes a system call that our stop has cut short start again. True if it changed the set. */
-bool cpu_restart_call(uint64_t kernel_set[KERNEL_REGISTERS]);
-
-struct segment {
-    uint64_t start, dumped_end, offset;
-};
-
-/* The registers that calls preserve, in the order of their numbers. */
-struct saved_registers {
-    uint32_t known;
-    uint64_t values[11];
-};
-
-struct unit_range {
-    uint64_t low, high;
-    struct unit *unit;
-};
 
 #endif

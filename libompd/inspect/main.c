@@ -1,4 +1,5 @@
 /* ompd-inspect: explains cores and live processes, with no debugger. */
+#include "inspect/look.h"
 #include "inspect/options.h"
 
 #include <errno.h>
@@ -11,8 +12,6 @@ struct run {
     struct options options;
     ompdr_merge_t *merge; /* null if each process gets its own report */
     const struct input *input;
-    ompdr_t *report;
-    char *library_error;
     size_t complete, partial;
     time_t last_progress;
 };
@@ -28,37 +27,15 @@ static void complain(struct run *run, const char *problem)
     ompdr_free(text);
 }
 
-/* For a live process, this is all that happens while it is paused. */
-static void capture(struct image *image, void *data)
-{
-    struct run *run = data;
-    modules_open(image, &run->options.paths);
-    unwind_prepare(image);
-    image_list_threads(image);
-    ompdr_host_t host = image_host(image);
-    run->report = ompdr_open(&host, NULL, &run->library_error);
-    if (!run->report)
-        return;
-    ompdr_begin(run->report, &image->stop);
-    /* The causes come before their consequences. */
-    EACH (problem, image->problems)
-        ompdr_add_problem(run->report, problem);
-    ompdr_capture(run->report);
-    if (run->options.view == ompdr_view_locks)
-        ompdr_capture_locks(run->report);
-    EACH (problem, image->problems)
-        ompdr_add_problem(run->report, problem);
-}
-
 static void feed(void *data, const char *bytes, size_t size)
 {
     const struct run *run = data;
     ompdr_merge_feed(run->merge, run->input->name, bytes, size);
 }
 
-static void publish(struct run *run)
+static void publish(struct run *run, ompdr_t *report)
 {
-    char *text = ompdr_render(run->report, run->merge ? ompdr_view_json : run->options.view,
+    char *text = ompdr_render(report, run->merge ? ompdr_view_json : run->options.view,
                               &run->options.display);
     if (run->merge) {
         feed(run, text, strlen(text));
@@ -73,28 +50,26 @@ static void publish(struct run *run)
         fflush(stdout);
     }
     ompdr_free(text);
-    ++*(ompdr_problem_count(run->report) ? &run->partial : &run->complete);
+    if (ompdr_problem_count(report))
+        run->partial++;
+    else
+        run->complete++;
 }
 
 static void inspect(struct run *run)
 {
-    struct image *image = allocated(calloc(1, sizeof *image));
     const struct input *input = run->input;
-    run->report = NULL;
+    struct look *look = allocated(calloc(1, sizeof *look));
+    look->image.paths = run->options.paths;
+    look->wants_locks = run->options.view == ompdr_view_locks;
     const char *problem =
-        input->pid ? live_examine(image, input->pid, capture, run) : core_open(image, input->name);
-    if (!problem && !input->pid)
-        capture(image, run);
-    if (run->report) {
-        publish(run);
-        ompdr_close(run->report);
-    } else {
-        complain(run, problem ? problem : run->library_error);
-    }
-    ompdr_free(run->library_error);
-    run->library_error = NULL;
-    image_close(image);
-    free(image);
+        input->pid ? look_at_process(look, input->pid) : look_at_core(look, input->name);
+    if (problem)
+        complain(run, problem);
+    else
+        publish(run, look->report);
+    look_close(look);
+    free(look);
 }
 
 static void read_saved(struct run *run)
@@ -149,5 +124,7 @@ int main(int count, char **arguments)
         fprintf(stderr, "ompd-inspect: cannot write the report: %s\n", strerror(errno));
         return EXIT_FAILED;
     }
-    return has_failed ? EXIT_FAILED : is_complete ? EXIT_COMPLETE : EXIT_PARTIAL;
+    if (has_failed)
+        return EXIT_FAILED;
+    return is_complete ? EXIT_COMPLETE : EXIT_PARTIAL;
 }

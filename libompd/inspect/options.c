@@ -131,11 +131,13 @@ struct options parse_options(struct arena *arena, int count, char **arguments)
             options.paths.sysroot = optarg;
             break;
         case JSON:
+            options.view = ompdr_view_json;
+            break;
         case DOT:
+            options.view = ompdr_view_dot;
+            break;
         case SHOW:
-            options.view = option == JSON  ? ompdr_view_json
-                           : option == DOT ? ompdr_view_dot
-                                           : view_named(optarg);
+            options.view = view_named(optarg);
             break;
         case 'a':
             options.display.all = true;

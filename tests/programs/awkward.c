@@ -1,13 +1,14 @@
 /* Processes that are hard to look at without changing them. */
 #include "record.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-/* epoll_wait fails with EINTR after any stop, unless the tracer makes it start again. */
+/* epoll_wait fails with EINTR after any stop. */
 SCENARIO(system_calls)
 {
     expect(2);
@@ -34,6 +35,19 @@ SCENARIO(uninterruptible)
         if (omp_get_thread_num() == 0 || vfork() == 0) /* NOLINT(*vfork*) */
             sleep(300);                                /* NOLINT(*Vfork) */
         _exit(0);
+    }
+}
+
+SCENARIO(loading)
+{
+    expect(2);
+#pragma omp parallel num_threads(2)
+    if (omp_get_thread_num() == 0) {
+        park();
+    } else {
+        arrive();
+        for (;;)
+            dlclose(dlopen("libresolv.so.2", RTLD_NOW));
     }
 }
 

@@ -241,8 +241,8 @@ def test_threads_that_come_and_go(start):
 def test_a_thread_in_uninterruptible_sleep(launch):
     program = launch([GCC.compile("awkward.c"), "uninterruptible"], GCC.environment())
     wait_until(lambda: "D" in map(program.state_of, program.lwps()), "the vfork")
-    text = tools.inspect("-p", program.pid, status=1)
-    assert "uninterruptible sleep" in text and "team of 2" in text
+    text = tools.inspect("-p", program.pid)
+    assert "vfork" in text and "team of 2" in text and "forked by thread 0" in text
 
 
 @both_runtimes

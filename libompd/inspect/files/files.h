@@ -1,0 +1,97 @@
+/* The modules of a process, and what their files say: symbols, lines and variables. Nothing is
+ * opened or indexed before it is needed. */
+#ifndef INSPECT_FILES_H
+#define INSPECT_FILES_H
+
+#include "inspect/image.h"
+
+struct image_module {
+    struct range range;
+    struct image *image;
+    const char *path; /* as the process had it */
+    uint64_t bias, entry;
+    struct range code;   /* spans its executable segments */
+    uint64_t first_end;  /* of its first mapping */
+    Dwfl_Module *handle; /* use module_handle */
+    bool is_on_a_stack;
+
+    bool was_searched_for;
+    Elf *elf;               /* null if no file matches */
+    const char *found_path; /* beside which a debug file may lie */
+    bool has_lost_symbols;  /* the file is gone, and had more than was loaded */
+    const char *build_id;
+
+    struct symbol_table *symbols;
+    struct unit_list *units;
+    struct table variables; /* by address */
+};
+
+struct modules {
+    struct arena arena;
+    VECTOR(struct image_module) list;
+    struct image_module *executable;
+    VECTOR(const char *) problems;
+    Dwfl *dwfl;
+    Dwfl_Callbacks callbacks;
+    char *debug_path;
+    bool can_unwind;
+    struct table unwind_rules, call_sites; /* by address; see stack/ */
+};
+
+/* A compilation unit. */
+struct unit {
+    struct arena *arena;
+    Dwarf_Die die;
+    bool functions_read, variables_read;
+    VECTOR(Dwarf_Die) functions;
+};
+
+struct unit_range {
+    struct range range;
+    struct unit *unit;
+};
+
+struct unit_list {
+    Dwarf_Addr bias;
+    VECTOR(struct unit *) all;
+    VECTOR(struct unit_range) ranges;
+};
+
+/* modules.c */
+void modules_list(struct image *image);
+void modules_close(struct image *image);
+struct image_module *module_holding(const struct image *image, uint64_t address);
+/* Takes the module's addresses from the program headers. False if it has no loaded segment. */
+bool module_read_layout(struct image_module *module, Elf *elf);
+/* Null if the module has no file. */
+Dwfl_Module *module_handle(struct image_module *module);
+/* Reads from a module's file. Its writable data counts only if the process has not changed it. */
+bool module_read(const struct image *image, uint64_t address, size_t *size, bool unchanged,
+                 void *buffer);
+bool module_describe(void *image, uint64_t address, ompdr_module_t *description);
+
+/* find.c */
+/* The module's file, or null. */
+Elf *module_file(struct image_module *module);
+/* Where the process's own root folder is. */
+const char *modules_root(struct image *image);
+
+/* debug_files.c */
+int find_debug_file(Dwfl_Module *handle, void **data, const char *name, Dwarf_Addr base,
+                    const char *path, const char *link, GElf_Word checksum, char **found);
+/* Adds a problem for each module on a stack whose lines exist but cannot be read. */
+void modules_explain_missing_lines(struct image *image);
+
+/* symbols.c */
+bool symbols_lookup(void *image, int lwp, const char *name, uint64_t *address);
+const char *symbols_name(void *image, uint64_t address, uint64_t *start);
+
+/* lines.c */
+const struct unit_list *module_units(struct image_module *module);
+size_t lines_locate(void *image, uint64_t address, bool opening,
+                    const ompdr_location_t **locations);
+
+/* variables.c */
+const char *variables_name(void *image, uint64_t address, size_t size);
+
+#endif

@@ -1,0 +1,100 @@
+"""A look leaves a live process as it was, and works wherever and however that process runs."""
+
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from harness import tools
+from harness.builds import BOTH, GCC, INSPECT, output_of
+from harness.programs import wait_until
+
+PASSIVE = {"OMP_WAIT_POLICY": "passive"}
+
+
+def outcomes(program):
+    return {each["returned"]: each["outcome"] for each in program.records("returned")}
+
+
+def switches(program, lwp):
+    lines = Path(f"/proc/{program.pid}/task/{lwp}/status").read_text().splitlines()
+    return [line for line in lines if "ctxt_switches" in line]
+
+
+def test_every_blocking_call_returns_the_same(start, record_property):
+    """A call whose timeout started again with each look would never return."""
+    left_alone, looked_at = (start(GCC, "blocking.c", "every_call", **PASSIVE) for _ in range(2))
+    calls = {each["call"]: each for each in looked_at.records("call")}
+    timed = {name for name, call in calls.items() if call["timed"]}
+    before = switches(looked_at, calls["large_write"]["lwp"])
+
+    def look_until_timeouts():
+        tools.inspect("-p", looked_at.pid)
+        return timed <= outcomes(looked_at).keys()
+
+    wait_until(look_until_timeouts, "the timeouts")
+    assert outcomes(looked_at).keys() == timed
+    assert switches(looked_at, calls["large_write"]["lwp"]) == before
+    for program in (left_alone, looked_at):
+        os.kill(program.pid, signal.SIGUSR1)
+        assert program.process.wait(30) == 0
+    assert outcomes(looked_at) == outcomes(left_alone) and len(outcomes(looked_at)) == len(calls)
+    assert outcomes(looked_at)["large_write"] == [1 << 20, 0, 0]
+    record_property("blocking calls", len(calls))
+
+
+def test_a_write_that_is_being_drained_stays_whole(start):
+    program = start(GCC, "blocking.c", "streaming", 100)
+    assert len(tools.snapshots(program, 30)) == 30
+    assert all(each["whole"] for each in program.records("whole"))
+
+
+@pytest.mark.parametrize("linker", ["lld", "mold"])
+def test_other_linkers(linker, start):
+    program = start(GCC.but(flags=(f"-fuse-ld={linker}",)), "hangs.c", "critical_order")
+    expected = tools.inspect("--show", "why", "-p", start(GCC, "hangs.c", "critical_order").pid)
+    assert "Deadlock" in expected
+    assert tools.inspect("--show", "why", "-p", program.pid) == expected
+    assert tools.inspect("--show", "why", program.core()) == expected
+
+
+def without_privileges(*command):
+    """Then the kernel's links to mapped files cannot be opened."""
+    drops = ["setpriv", "--bounding-set=-sys_admin,-checkpoint_restore"] * (os.geteuid() == 0)
+    return [*drops, *map(str, command)]
+
+
+@pytest.mark.parametrize("build", BOTH, ids=str)
+def test_libraries_that_are_deleted_or_replaced(build, launch, tmp_path):
+    folder = tmp_path / "libraries"
+    folder.mkdir()
+    executable = shutil.copy(build.compile("hangs.c"), folder)
+    for words in map(str.split, output_of("ldd", executable).splitlines()):
+        if words[1] == "=>":
+            shutil.copy(words[2], folder / words[0])
+    environment = {**build.environment(), **PASSIVE, "LD_LIBRARY_PATH": str(folder)}
+    program = launch(without_privileges(executable, "critical_order"), environment).await_ready()
+    command = [INSPECT, "--all", "-p", str(program.stop().pid)]
+    expected = output_of(*command)
+    assert "Deadlock" in expected
+    for path in folder.iterdir():
+        path.unlink()
+    shutil.copy(GCC.runtime_file(), folder / "libc.so.6")
+    assert output_of(*command) == expected
+    assert output_of(*without_privileges(*command)) == expected
+
+
+def test_debug_information_that_is_compressed_with_zstd(launch, tmp_path):
+    executable = tmp_path / "program"
+    output_of("objcopy", "--compress-debug-sections=zstd", GCC.compile("hangs.c"), executable)
+    program = launch([executable, "critical_order"], GCC.environment()).await_ready()
+    done = tools.run_inspector("-p", program.pid)
+    says_why = done.returncode == 1 and "compressed with zstd" in done.stdout
+    assert says_why != ("hangs.c:" in done.stdout)
+
+
+def test_a_library_that_comes_and_goes(start):
+    program = start(GCC, "awkward.c", "loading")
+    for report in tools.snapshots(program, 40):
+        assert [thread["thread_num"] for thread in report["threads"]] == [0, 1]
