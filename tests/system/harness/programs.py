@@ -77,13 +77,14 @@ class Program:
     def _run_time(self, lwp):
         return int((self._thread_file(lwp, "schedstat") or "0").split()[0])
 
-    def await_ready(self, count=1):
+    def await_ready(self, count=1, settle=True):
         def is_ready():
             assert self.process.poll() is None, f"{self.command} has ended"
             return self.records("ready")[count - 1 :]
 
         self.pid = wait_until(is_ready, self.command)[0]["ready"]
-        self.settle()
+        if settle:
+            self.settle()
         return self
 
     def settle(self):

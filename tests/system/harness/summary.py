@@ -13,15 +13,15 @@ INTRODUCTION = """# Support table
 `make test-matrix` writes this page to `build/support.md`. Test programs record the truth about
 themselves, and every answer is compared with that record.
 
-- A **scene** is one program in one state. A fact of a scene counts once, however often it was asked:
-  live or on a core, at any optimization level, through any interface. It has its worst outcome.
+- A **scene** is one program in one state. A fact of a scene counts once, however often it was
+  asked: live or on a core, at any optimization level, by any interface. Its worst outcome counts.
 - **Facts** are levels, teams, thread numbers, task chains, entry points, scheduling tasks and ICVs.
   They come from the report and from the standard calls.
 - **Shape unknown** counts the report's missing levels, teams, thread numbers and task chains.
 - **-O0** and **-O2** are the shares of entry points that the report knows, exactly or by inference.
 - **Standard calls** is the share that `ompd_get_task_function` alone knows.
-- **Waits**, **owners** and **findings** are each given as right / wrong / unknown. A healthy scene's
-  finding is right if it raises no alarm.
+- **Waits**, **owners** and **findings** are each given as right / wrong / unknown. A healthy
+  scene's finding is right if it raises no alarm.
 - `libomp` and `libgomp` are the system's, on Debian 12: libomp 14 and libgomp 12, both stripped.
   Debian's other versions are stripped too.
 - The AArch64 rows are Debian's libomp 19 and libgomp 12, under qemu-user with gdb-multiarch.

@@ -1,0 +1,73 @@
+"""Judges a report by a generated program's records."""
+
+from harness.summary import outcome_of, worst
+
+# These describe threads that wait for others, and claim no fault.
+HARMLESS = {"contention", "straggler", "oversubscription"}
+OPENMP_WAITS = {"barrier", "taskwait", "taskgroup", "lock", "nest_lock", "critical"}
+
+
+def wait_outcome(thread, record):
+    wait = thread["waits_for"]
+    if record["waits"] == "nothing":
+        return "wrong" if wait and wait["blocked"] else "right"
+    if not wait:
+        is_called_working = (thread["state"], thread["state_certainty"]) == ("working", "exact")
+        return "wrong" if is_called_working and record["waits"] in OPENMP_WAITS else "unknown"
+    if "name" in record and wait["name"] not in (None, record["name"]):
+        return "wrong"
+    return outcome_of(wait["kind"], record["waits"])
+
+
+def score_threads(records, report):
+    last_words = {record["lwp"]: record for record in records if "waits" in record}
+    holders = {record["holds"]: record["lwp"] for record in records if "holds" in record}
+    threads = {thread["lwp"]: thread for thread in report["threads"]}
+    facts = {}
+    for lwp, record in last_words.items():
+        if record["waits"] != "unscored":
+            facts["wait", record["role"]] = wait_outcome(threads[lwp], record)
+        if "name" in record:
+            owner = (threads[lwp]["waits_for"] or {}).get("owner")
+            facts["owner", record["role"]] = outcome_of(owner, holders[record["name"]])
+    return facts
+
+
+def finding_outcome(plot, records, finding):
+    """None for a finding that is true, but is not the one that was planted."""
+    if finding["kind"] in HARMLESS or (finding["kind"] == "stall" and not plot.keeps_moving):
+        return None
+    if finding["kind"] != plot.finding:
+        return "wrong"
+    named = set(finding["threads"])
+    causes = {record["lwp"] for record in records if "causes" in record}
+    if named == causes:
+        return "right"
+    # With no owner known, those who merely wait for a lock of the cycle look like its members.
+    waiters = {record["lwp"] for record in records if "name" in record}
+    is_vague = finding["certainty"] != "exact" and named & causes and named <= causes | waiters
+    return "unknown" if is_vague else "wrong"
+
+
+def is_declared_unexplained(records, report):
+    """The report admits to a gap, or names a thread that waits for a lock of the cycle."""
+    waiters = {record["lwp"] for record in records if "name" in record}
+    return bool(report["problems"]) or any(
+        finding["kind"] in ("contention", "stall") and waiters & set(finding["threads"])
+        for finding in report["findings"]
+    )
+
+
+def score_findings(plot, records, report):
+    outcomes = [finding_outcome(plot, records, finding) for finding in report["findings"]]
+    if any(outcomes):
+        return worst(*filter(None, outcomes))
+    if not plot.finding:
+        return "right"
+    return "unknown" if is_declared_unexplained(records, report) else "wrong"
+
+
+def score(plot, records, report):
+    """The facts, as harness.summary.count takes them. To miss a plot in silence is wrong."""
+    facts = {} if plot.keeps_moving else score_threads(records, report)
+    return {**facts, ("finding", plot.name): score_findings(plot, records, report)}
