@@ -1,7 +1,7 @@
 /* The agent stands between a program and its runtime. It records what the runtime forgets, and
  * calls the functions on which debuggers set breakpoints.
  *
- * The program must not be able to tell. So the agent takes no lock, uses no heap, leaves errno and
+ * The program must not be able to tell. So a wrapper takes no lock, uses no heap, leaves errno and
  * dlerror() as they were, and keeps no pointer into a stack that longjmp() could abandon. */
 #ifndef AGENT_AGENT_H
 #define AGENT_AGENT_H
@@ -76,6 +76,9 @@ void begin_thread(void);
 /* slots.c. Returns null if there is no memory, and then a construct runs without a record. */
 struct scope_slot *refill_slots(void);
 void give_up_slots(void);
+
+/* weak_references.c. It takes the loader's lock, so only the agent's constructor may call it. */
+void clear_weak_references(void);
 
 /* tasks.c */
 void describe_stubs(struct agent_registry *registry);

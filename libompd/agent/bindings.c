@@ -98,15 +98,16 @@ struct import_search {
     struct openmp_use use;
 };
 
-static void note_import(const char *name, uintptr_t address, void *context)
+static void note_import(const struct module_import *import, void *context)
 {
+    const char *name = import->name;
     struct import_search *search = context;
     if (!starts_with(name, "omp_") && !starts_with(name, "GOMP_") && !starts_with(name, "__kmpc_"))
         return;
     search->use.imports_any = true;
-    loaded_module target = search->use.bound_import ? NULL : module_at(address);
+    loaded_module target = search->use.bound_import ? NULL : module_at(import->address);
     if (target && target != search->importer && runtime_in(target))
-        search->use.bound_import = address;
+        search->use.bound_import = import->address;
 }
 
 static struct openmp_use openmp_use_of(loaded_module module)

@@ -115,6 +115,8 @@ void *exported_by(loaded_module module, const char *name, const char *version)
                                        dynamic_table(module, DT_STRTAB)};
     const uint32_t *gnu_hash = dynamic_table(module, DT_GNU_HASH);
     const uint32_t *old_hash = dynamic_table(module, DT_HASH);
+    if (!query.symbols || !query.strings)
+        return NULL;
     uint32_t index = 0;
     if (gnu_hash)
         index = search_gnu_hash(&query, gnu_hash);
@@ -181,17 +183,21 @@ void each_import(loaded_module module, import_visitor *visit, void *context)
     static const ElfW(Sxword) tables[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
     const ElfW(Sym) *symbols = dynamic_table(module, DT_SYMTAB);
     const char *strings = dynamic_table(module, DT_STRTAB);
+    if (!symbols || !strings)
+        return;
     for (size_t table = 0; table < sizeof tables / sizeof *tables; table++) {
         const ElfW(Rela) *relocations = dynamic_table(module, tables[table][0]);
         size_t count = dynamic_value(module, tables[table][1]) / sizeof *relocations;
-        for (size_t i = 0; i < count; i++) {
+        for (size_t i = 0; relocations && i < count; i++) {
             const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
             if (!symbol->st_name || symbol->st_shndx != SHN_UNDEF)
                 continue;
-            uintptr_t address;
-            memcpy(&address, (const void *)(module->l_addr + relocations[i].r_offset),
-                   sizeof address);
-            visit(strings + symbol->st_name, address, context);
+            struct module_import import = {.name = strings + symbol->st_name,
+                                           .is_weak = ELF64_ST_BIND(symbol->st_info) == STB_WEAK,
+                                           .slot =
+                                               (void *)(module->l_addr + relocations[i].r_offset)};
+            memcpy(&import.address, import.slot, sizeof import.address);
+            visit(&import, context);
         }
     }
 }

@@ -34,9 +34,15 @@ loaded_module searched_module(loaded_module user, size_t index);
 /* How many modules every search begins with. Those that the program started with come first. */
 size_t global_module_count(void);
 
-/* Calls `visit` for each function that a module imports, with the address that the loader has put
- * in its slot so far. */
-typedef void import_visitor(const char *name, uintptr_t address, void *context);
+/* One reference to a symbol of another module. */
+struct module_import {
+    const char *name;
+    bool is_weak;
+    void *slot;
+    uintptr_t address; /* What the loader has put in the slot so far. */
+};
+
+typedef void import_visitor(const struct module_import *import, void *context);
 void each_import(loaded_module module, import_visitor *visit, void *context);
 
 #endif

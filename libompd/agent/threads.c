@@ -64,16 +64,17 @@ static void start(void)
     errno = saved_errno;
 }
 
-/* Another library's constructor may use OpenMP before this one runs. */
 __attribute__((constructor)) static void load(void)
 {
     pthread_once(&once, start);
+    clear_weak_references();
 }
 
 void begin_thread(void)
 {
     this_thread.has_begun = true;
-    load();
+    /* Another library's constructor may use OpenMP before the agent's has run. */
+    pthread_once(&once, start);
     if (has_key)
         pthread_setspecific(thread_key, &this_thread);
     ompd_bp_thread_begin();

@@ -7,7 +7,7 @@ from harness import builds
 from harness.builds import AGENT, BOTH, BUILD, CLANG, GCC, GCC_ON_LIBOMP, PROGRAMS, output_of
 
 ALONE = """keeps_errno_and_dlerror allocates_no_more wide_doacross thread_destructors
-jumps_out_of_a_region signals cancels_a_thread looks_for_a_tool""".split()
+jumps_out_of_a_region cancels_a_thread looks_for_a_tool""".split()
 SHARED = ("-shared", "-fPIC")
 
 
@@ -43,6 +43,11 @@ def check_host(*steps, **variables):
 @pytest.mark.parametrize("build", [CLANG, GCC, GCC_ON_LIBOMP], ids=str)
 def test_a_program(build, scenario):
     assert check_same([build.compile("undisturbed/alone.c"), scenario], build.environment())
+
+
+def test_a_lock_in_a_signal_handler():
+    """libomp's own locks do not survive this."""
+    assert check_same([GCC.compile("undisturbed/alone.c"), "signals"], GCC.environment())
 
 
 @pytest.mark.parametrize("scenario", ["counters", "exceptions"])
@@ -82,6 +87,13 @@ def test_each_module_keeps_its_own_runtime(ways, first, second):
 def test_a_reference_without_a_version():
     library = compiled("nest_lock.f90", "gfortran", *SHARED)
     check_host("open-global", "libgomp.so.1", "open", library, "call", "locks")
+
+
+@pytest.mark.parametrize("flags", ["-Wl,-z,relro,-z,now", "-Wl,-z,norelro"])
+def test_weak_references(flags):
+    command = [compiled("weak.c", "gcc", "-fpie", "-pie", flags)]
+    assert check_same(command, {}) == "0 0 0 0\n"
+    assert check_same(command, {}, [AGENT, "libgomp.so.1"]) == "1 1 0 0\n"
 
 
 def test_a_tool_that_is_loaded_with_its_runtime(tmp_path):

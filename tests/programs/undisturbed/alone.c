@@ -146,7 +146,7 @@ SCENARIO(signals)
 {
     long started = 0, finished = 0;
     omp_init_lock(&lock);
-    signal(SIGPROF, take_lock_in_handler);
+    sigaction(SIGPROF, &(struct sigaction){.sa_handler = take_lock_in_handler}, NULL);
     setitimer(ITIMER_PROF, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
     for (; __atomic_load_n(&count, __ATOMIC_SEQ_CST) < 10; started++) {
 #pragma omp parallel num_threads(1)

@@ -6,20 +6,20 @@
 
 int main(int count, char **words)
 {
-    void *handles[16] = {0};
-    int opened = 0;
+    void *first = NULL, *last = NULL;
     alarm(30);
     for (int i = 1; i + 1 < count; i += 2) {
         const char *step = words[i], *name = words[i + 1];
         if (strcmp(step, "open") == 0 || strcmp(step, "open-global") == 0) {
-            handles[opened] = dlopen(name, RTLD_NOW | (step[4] ? RTLD_GLOBAL : RTLD_LOCAL));
-            if (!handles[opened++])
-                return 1;
+            last = dlopen(name, RTLD_NOW | (step[4] ? RTLD_GLOBAL : RTLD_LOCAL));
+            first = first ? first : last;
+        } else if (!last) {
+            return 1;
         } else if (strcmp(step, "close") == 0) {
-            dlclose(handles[--opened]);
+            dlclose(last);
             printf("still loaded: %d\n", dlopen(name, RTLD_NOW | RTLD_NOLOAD) != NULL);
         } else {
-            void *handle = strcmp(step, "call-first") == 0 ? handles[0] : handles[opened - 1];
+            void *handle = strcmp(step, "call-first") == 0 ? first : last;
             ((void (*)(void))dlsym(handle, name))();
         }
     }
