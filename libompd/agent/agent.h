@@ -72,6 +72,7 @@ extern EXPORTED struct agent_registry ompdx_agent_registry;
 
 /* threads.c */
 void begin_thread(void);
+void nap(void);
 
 /* slots.c. Returns null if there is no memory, and then a construct runs without a record. */
 struct scope_slot *refill_slots(void);

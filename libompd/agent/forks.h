@@ -11,12 +11,15 @@ typedef int invoke_function(word function, int gtid, int thread_num, int count, 
                             uint64_t *exit_frame);
 typedef void microtask(const int *gtid, const int *thread_num, struct agent_fork *fork);
 
-/* A region exists only once its members run, so they wait for its event. */
+/* A region exists only once its members run, so they wait for its event. In the end they sleep,
+ * since yielding would never let a primary thread of lower priority run. */
 static inline void await_begin(const struct agent_fork *fork)
 {
-    enum { SPINS = 256 };
+    enum { SPINS = 256, YIELDS = 1024 };
     for (unsigned spins = 0; !atomic_load_explicit(&fork->has_begun, memory_order_acquire); spins++)
-        if (spins > SPINS)
+        if (spins > SPINS + YIELDS)
+            nap();
+        else if (spins > SPINS)
             sched_yield();
 }
 

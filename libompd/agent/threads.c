@@ -6,6 +6,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 _Thread_local struct agent_local this_thread;
 EXPORTED struct agent_registry ompdx_agent_registry = {.version = AGENT_VERSION};
@@ -78,6 +80,15 @@ void begin_thread(void)
     if (has_key)
         pthread_setspecific(thread_key, &this_thread);
     ompd_bp_thread_begin();
+}
+
+/* Unlike nanosleep(), the bare system call is no cancellation point. */
+void nap(void)
+{
+    enum { NAP_NANOSECONDS = 100 * 1000 };
+    int saved_errno = errno;
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+    errno = saved_errno;
 }
 
 /* libgomp leaves its workers to be killed at exit, so they get no event. Ending them would run

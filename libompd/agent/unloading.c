@@ -2,23 +2,15 @@
  * forget those modules, since others may come to lie at their addresses. */
 #include "agent/agent.h"
 
-#include <errno.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
-
 static atomic_int readers, closers;
 
 /* No wait is for ever. The other thread may be running a destructor that waits for this one, or
  * may have been left behind by fork(). Either way it is not changing the list of modules. */
 static void await_none(const atomic_int *count)
 {
-    enum { NAP_NANOSECONDS = 100 * 1000, MAX_NAPS = 200 };
-    int saved_errno = errno;
-    /* Unlike nanosleep(), the bare system call is no cancellation point. */
+    enum { MAX_NAPS = 200 };
     for (int naps = 0; *count && naps < MAX_NAPS; naps++)
-        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
-    errno = saved_errno;
+        nap();
 }
 
 void begin_reading_modules(void)
