@@ -56,7 +56,7 @@ test:
 
 test-matrix:
 	@$(NEED) test matrix
-	@$(FETCH) matrix llvm aarch64 newest_gdb
+	@$(FETCH) matrix llvm aarch64 newest_gdb old_gdbs
 	@+$(BUILD_QUIETLY) helpers
 	LIBOMPD_MATRIX=1 $(PYTEST) --support-table=$(BUILD)/support.md
 

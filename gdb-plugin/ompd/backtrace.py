@@ -8,9 +8,9 @@ import gdb
 from gdb.FrameDecorator import FrameDecorator
 
 from . import native, session
-from .debugger import selected_lwp, write
+from .debugger import Borrowed, selected_lwp, speaks_mi, write
 from .logical import Step, logical_steps
-from .variables import text_of, variables_of
+from .variables import Variable, text_of, variables_of
 
 # Scripts that were written for LLVM's plugin look for these very words.
 CONFIRMATIONS = {
@@ -29,8 +29,26 @@ def _title(step: Step) -> str:
     return step.label or native.printable(step.frame.name() or "??")
 
 
+class Local:
+    """A variable, in the form that GDB takes from a frame decorator."""
+
+    def __init__(self, variable: Variable) -> None:
+        self._variable = variable
+
+    def symbol(self) -> gdb.Symbol:
+        return self._variable.symbol
+
+    def value(self) -> gdb.Value:
+        value = self._variable.value
+        return gdb.Value(text_of(self._variable)) if value is None else value
+
+
+def _locals_of(frame: gdb.Frame) -> "list[Local]":
+    return [Local(variable) for variable in variables_of(frame).values()]
+
+
 class Labelled(FrameDecorator):
-    """One of the thread's own frames, under another name."""
+    """The body of a region or task, under its label and with the user's variables alone."""
 
     def __init__(self, base: Any, label: str) -> None:
         super().__init__(base)
@@ -39,18 +57,13 @@ class Labelled(FrameDecorator):
     def function(self) -> str:
         return self._label
 
+    def frame_args(self) -> "list[Local]":
+        return []
 
-class Local:
-    """A variable, in the form that GDB takes from a frame decorator."""
-
-    def __init__(self, name: str, value: gdb.Value) -> None:
-        self._name, self._value = name, value
-
-    def symbol(self) -> str:
-        return self._name
-
-    def value(self) -> gdb.Value:
-        return self._value
+    def frame_locals(self) -> "list[Local]":
+        with Borrowed() as borrowed:
+            borrowed.select(gdb.selected_thread(), self.inferior_frame())
+            return _locals_of(self.inferior_frame())
 
 
 class Foreign(FrameDecorator):
@@ -72,9 +85,7 @@ class Foreign(FrameDecorator):
         place = step.frame.find_sal()
         if place.symtab:
             self._file, self._line = native.printable(place.symtab.fullname()), place.line
-        for name, variable in variables_of(step.frame).items():
-            if variable.value is not None:
-                self._locals.append(Local(name, variable.value))
+        self._locals = _locals_of(step.frame)
 
     def function(self) -> str:
         return self._name
@@ -115,15 +126,24 @@ class Filter:
 
     def filter(self, frames: Iterable[Any]) -> Iterator[Any]:
         frames = list(frames)
-        # To list one frame's variables, GDB/MI starts at that frame and takes the first result.
-        if not frames or frames[0].inferior_frame() != gdb.newest_frame():
-            return iter(frames)
         try:
-            current = session.with_runtime()
+            current = session.current()
         except gdb.GdbError:
-            return iter(frames)  # Without OpenMP, a backtrace is what it always is.
-        with current.host.borrowed:
-            return iter(list(self._decorate(current, frames)) or frames)
+            return iter(frames)
+        # GDB/MI would announce a change of a setting in the midst of its answer, and garble that.
+        current.host.borrowed.may_set = not speaks_mi()
+        try:
+            if current.call("obstacle"):
+                return iter(frames)  # Without OpenMP, a backtrace is what it always is.
+            with current.host.borrowed:
+                logical = list(self._decorate(current, frames))
+        finally:
+            current.host.borrowed.may_set = True
+        if frames and frames[0].inferior_frame() != gdb.newest_frame():
+            # For one frame's variables, GDB/MI starts at that frame and takes the first result.
+            wanted = frames[0].inferior_frame()
+            logical = [each for each in logical if each.inferior_frame() == wanted]
+        return iter(logical or frames)
 
 
 _filter = Filter()

@@ -1,5 +1,6 @@
 """GDB's own state: what the user has selected and set, which a look borrows and gives back."""
 
+import codecs
 import re
 
 import gdb
@@ -8,7 +9,12 @@ WORD_MASK = (1 << 64) - 1
 
 
 def output_of(command: str) -> str:
-    return gdb.execute(command, to_string=True) or ""
+    text = gdb.execute(command, to_string=True) or ""
+    if not text.startswith(('~"', '&"')):
+        return text
+    # Under GDB/MI, GDB 18 wraps even this output in its records, as C strings.
+    escaped = "".join(line[2:-1] for line in text.split("\n")).encode(errors="surrogateescape")
+    return codecs.decode(escaped, "unicode_escape").encode("latin-1").decode(errors="replace")
 
 
 def lwp_of(thread: gdb.InferiorThread) -> int:
@@ -23,6 +29,11 @@ def selected_lwp() -> int:
 def is_native() -> bool:
     """Whether the selected inferior is a process that GDB itself traces, on this machine."""
     return "- native " in output_of("maintenance print target-stack")
+
+
+def speaks_mi() -> bool:
+    with open("/proc/self/cmdline", "rb") as file:
+        return bool(re.search(rb"\0--?i[a-z]*[=\0]mi\d?\0", file.read()))
 
 
 def write(text: str) -> None:
@@ -50,6 +61,8 @@ class Borrowed:
         self._selection: "tuple[gdb.InferiorThread, gdb.Frame | None] | None" = None
         self._settings: "dict[str, object]" = {}
         self._changed: "list[str]" = []
+        # While `may_set` is false, `has_refused` tells whether a setting was in the way.
+        self.may_set, self.has_refused = True, False
 
     def _remember_selection(self) -> None:
         if self._selection is None:
@@ -69,9 +82,13 @@ class Borrowed:
         if name in self._settings:
             return
         self._settings[name] = gdb.parameter(name)
-        if self._settings[name] != value:
+        if self._settings[name] == value:
+            return
+        if self.may_set:
             self._changed.append(name)
             _set(name, value)
+        else:
+            self.has_refused = True
 
     def give_back(self) -> None:
         while self._changed:

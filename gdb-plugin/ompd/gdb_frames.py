@@ -4,6 +4,7 @@ import gdb
 from gdb.unwinder import Unwinder  # type: ignore[attr-defined]
 
 from .debugger import Borrowed
+from .processor import Processor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,19 +21,23 @@ class Shortcut(Unwinder):
 
     GDB cannot start anywhere else, and would take long over the frames of a deep recursion."""
 
-    def __init__(self, innermost_sp: int, registers: "dict[str, int]") -> None:
+    def __init__(self, processor: Processor, innermost_sp: int, pc: int, sp: int, fp: int) -> None:
         super().__init__("ompd shortcut")
-        self._innermost_sp, self._registers = innermost_sp, registers
+        self._innermost_sp = innermost_sp
+        # GDB 10 fails on the general names "pc" and "sp".
+        self._pc, self._sp = processor.pc_name, processor.names[processor.stack_pointer]
+        self._registers = {self._pc: pc, self._sp: sp, processor.names[processor.frame_pointer]: fp}
         self._unwinders = getattr(gdb.selected_inferior().progspace, "frame_unwinders")
         self._unwinders.insert(0, self)
         gdb.invalidate_cached_frames()
 
     def __call__(self, pending: "Any") -> "Any":
-        sp = pending.read_register("sp")
+        sp = pending.read_register(self._sp)
         if int(sp) != self._innermost_sp:
             return None
         values = {name: gdb.Value(word).cast(sp.type) for name, word in self._registers.items()}
-        caller = pending.create_unwind_info(FrameId(values["sp"], pending.read_register("pc")))
+        identity = FrameId(values[self._sp], pending.read_register(self._pc))
+        caller = pending.create_unwind_info(identity)
         for name, value in values.items():
             caller.add_saved_register(name, value)
         return caller

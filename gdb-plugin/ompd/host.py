@@ -144,6 +144,7 @@ class Host:
     def variable(self, address: int, size: int) -> int:
         from .static_names import name_of_part
 
+        code = self._unwinder.seen if self._unwinder else ()
         found = symbols.linker_symbol(address, self.borrowed)
-        name = found and name_of_part(found[0], found[1], address, size, self._lines.located)
+        name = found and name_of_part(found[0], found[1], address, size, code)
         return self._keep(to_bytes(name) or b"") if name else 0

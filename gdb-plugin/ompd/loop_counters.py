@@ -7,15 +7,15 @@ the counter's initial value for ever. The code sets the true copy from the itera
 """
 
 import re
+from typing import Any, Pattern
 
 import gdb
 
-from .debugger import output_of
 from .symbols import symbols_in
 
-# In x86-64 code: an instruction's name, and its operands.
-INSTRUCTION = re.compile(r":\t(\w+) *(.*)")
-STORE = re.compile(r"%\w+,(-0x\w+)\(%rbp\)$")
+# Accesses to the frame in x86-64 code, in both of GDB's flavors of assembly.
+LOAD = re.compile(r"(-0x\w+)\(%rbp\),|,\w+ PTR \[rbp(-0x\w+)\]")
+STORE = re.compile(r"mov +(?:%\w+,(-0x\w+)\(%rbp\)|\w+ PTR \[rbp(-0x\w+)\],[a-z])")
 LARGEST_COUNTER = 8
 
 
@@ -30,20 +30,29 @@ def _addresses(block: gdb.Block, frame: gdb.Frame) -> "dict[str, int]":
     return addresses
 
 
-def _stores_after_load(block: gdb.Block, slot: int, count: int) -> "list[int]":
-    """The first `count` stores to the frame that follow a load of `slot` with no branch between."""
-    code = output_of(f"with disassembly-flavor att -- disassemble {block.start:#x},{block.end:#x}")
-    stores: "list[int] | None" = None
-    for name, operands in INSTRUCTION.findall(code):
-        store = STORE.match(operands) if name.startswith("mov") else None
-        if name.startswith(("j", "call", "cmp")):
-            stores = None
-        elif stores is None and f"{slot:#x}(%rbp)," in operands:
-            stores = []
-        elif stores is not None and store and int(store.group(1), 16) != slot:
-            stores.append(int(store.group(1), 16))
-            if len(stores) == count:
-                return stores
+def _slot(access: "Pattern[str]", instruction: str) -> "int | None":
+    found = access.search(instruction)
+    return int(found.group(1) or found.group(2), 16) if found else None
+
+
+def _counter_slots(code: "list[str]", number_slot: int, count: int) -> "list[int]":
+    """They are stored after a load of the iteration's number, with no branch between."""
+    slots: "list[int] | None" = None
+    for previous, instruction in zip(code, code[1:]):
+        store = _slot(STORE, instruction)
+        if instruction.startswith(("j", "call", "cmp")):
+            slots = None
+        elif slots is None and _slot(LOAD, instruction) == number_slot:
+            slots = []
+        elif slots is None or store is None or store == number_slot:
+            continue
+        # A counter is its initial value plus some steps, and those of collapsed loops are
+        # neighbours. Any other store is that of a temporary.
+        elif previous.startswith(("add", "sub")):
+            if not slots or 0 < slots[-1] - store <= LARGEST_COUNTER:
+                slots.append(store)
+            if len(slots) == count:
+                return slots
     return []
 
 
@@ -51,11 +60,9 @@ def _true_addresses(block: gdb.Block, frame: gdb.Frame, number: int, count: int)
     if not frame.architecture().name().startswith("i386"):
         return []
     base = int(frame.read_register("rbp"))
-    slots = _stores_after_load(block, number - base, count)
-    # The counters of collapsed loops are neighbours. Any other store is that of a temporary.
-    if all(0 < outer - inner <= LARGEST_COUNTER for outer, inner in zip(slots, slots[1:])):
-        return [base + slot for slot in slots]
-    return []
+    listing: Any = frame.architecture().disassemble(block.start, block.end - 1)
+    slots = _counter_slots([each["asm"] for each in listing], number - base, count)
+    return [base + slot for slot in slots]
 
 
 def true_counters(block: gdb.Block, frame: gdb.Frame) -> "dict[str, gdb.Value | None]":

@@ -2,7 +2,7 @@
 
 import gdb
 
-from .debugger import Borrowed, is_native, lwp_of
+from .debugger import Borrowed, is_native, lwp_of, output_of
 from .processor import EM_X86_64, Processor
 
 # Of `tid` in glibc's `struct pthread`, at which the thread pointer points on x86-64.
@@ -41,6 +41,25 @@ class Identities:
         if self._ids_differ is None and pointer:
             self._ids_differ = self._recorded_id(pointer) != lwp_of(thread)
         return 0, pointer
+
+    def without_doubles(self, threads: "list[gdb.InferiorThread]") -> "list[gdb.InferiorThread]":
+        """In a core that was written from outside the namespace, GDB lists each thread again.
+
+        The doubles come last, under the process's own ids, and have no registers."""
+        count = len(threads)
+        if self._kernel_tells or count < 2:
+            return threads
+        self.of(threads[0])
+        while self._ids_differ and count > 1 and not self._has_registers(threads[count - 1]):
+            count -= 1
+        return threads[:count]
+
+    def _has_registers(self, thread: gdb.InferiorThread) -> bool:
+        self._borrowed.select(thread)
+        try:
+            return "unavailable" not in output_of("output $pc")
+        except gdb.error:
+            return False
 
     def _recorded_id(self, thread_pointer: int) -> "int | None":
         if self._processor.machine != EM_X86_64:

@@ -28,8 +28,8 @@ class Processor:
         self.stack_pointer = self.names.index(stack_pointer)
         self.frame_pointer = self.names.index(frame_pointer)
         # GDB would search for a register's name at each read.
-        self._descriptors = {each.name: each for each in architecture.registers()}
-        self._by_number = [self._descriptors[name] for name in self.names]
+        descriptors = {each.name: each for each in architecture.registers()}
+        self._by_number = [descriptors[name] for name in self.names]
 
     def read(self, frame: gdb.Frame, number: int) -> int:
         return int(frame.read_register(self._by_number[number])) & WORD_MASK
@@ -41,6 +41,6 @@ class Processor:
     def read_special(self, frame: gdb.Frame, name: str) -> "int | None":
         """None if this GDB, or this target, does not have the register."""
         try:
-            return int(frame.read_register(self._descriptors[name]))
-        except (KeyError, gdb.error):
+            return int(frame.read_register(name))
+        except (ValueError, gdb.error):
             return None

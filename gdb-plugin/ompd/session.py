@@ -43,7 +43,7 @@ class Session:
     def describes(self, inferior: gdb.Inferior) -> bool:
         """Before version 13, GDB has no event for a module that goes, so they are counted."""
         is_same = self.pid == inferior.pid and self.module_count == len(gdb.objfiles())
-        return is_same and not self.is_obsolete
+        return is_same and not self.is_obsolete and not self.host.borrowed.has_refused
 
     def close(self) -> None:
         library.ompdr_close(self._report)
@@ -72,13 +72,18 @@ class Session:
     def list_threads(self) -> "list[gdb.InferiorThread]":
         """GDB's own listing takes quadratic time, so it is kept until there is a new thread."""
         if not self.known_threads:
-            self.known_threads = sorted(self.host.inferior.threads(), key=lambda thread: thread.num)
+            threads = sorted(self.host.inferior.threads(), key=lambda thread: thread.num)
+            if not any(thread.is_running() for thread in threads):
+                with self.host.borrowed:
+                    threads = self.host.identities.without_doubles(threads)
+            self.known_threads = threads
         return [
             thread for thread in self.known_threads if thread.is_valid() and not thread.is_exited()
         ]
 
     def _find_signal(self, stop: native.Stop) -> None:
         selected = selected_lwp()
+        self.host.borrowed.set("max-value-size", None)
         for lwp in sorted(self.host.threads, key=lambda lwp: lwp != selected):
             try:
                 self.host.select(lwp)

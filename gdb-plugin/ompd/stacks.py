@@ -54,7 +54,10 @@ class Unwinder:
     def describe(self, frame: gdb.Frame, level: int, caller: gdb.Frame) -> "Layout | None":
         processor = self.processor
         sp, top = (processor.read(each, processor.stack_pointer) for each in (frame, caller))
-        listing = output_of(f"info frame level {level:#x}").partition("Saved registers:")[2]
+        try:
+            listing = output_of(f"info frame level {level:#x}").partition("Saved registers:")[2]
+        except gdb.error:
+            return None  # It reads more than is needed here, and may fail at that.
         lowest = sp - RED_ZONE if level == 0 else sp
         saved = {
             name: int(address, 16) - top
@@ -149,13 +152,13 @@ class Stack:
     def _open_shortcut(self) -> None:
         """Leads GDB straight to the last frame so far."""
         processor, borrowed = self._unwinder.processor, self._unwinder.borrowed
-        index, fp_name = len(self.frames) - 1, processor.names[processor.frame_pointer]
+        index = len(self.frames) - 1
         pc, sp, _, _ = self.frames[index]
-        registers = {"pc": pc, "sp": sp, fp_name: self.register(index, processor.frame_pointer)}
+        fp = self.register(index, processor.frame_pointer)
         self._close_shortcut()
         # GDB will forget which frame was selected.
         borrowed.select(self._thread, gdb.newest_frame())
-        self._shortcut = Shortcut(self.frames[0][1], registers)
+        self._shortcut = Shortcut(processor, self.frames[0][1], pc, sp, fp)
         self._gdb = GdbFrames(self._thread, borrowed, index - 1)
 
     def _close_shortcut(self) -> None:

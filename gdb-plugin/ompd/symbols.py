@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from typing import Any, Iterator
 
 STATIC_ADDRESS = re.compile(r'" is (?:at|static storage at address|a function at address) (0x\w+)')
+PLAIN_NAME = re.compile(r"0x\w+ <([\w.$@]+)(?:>| at | in )")
 SYMBOL = re.compile(r"^(.+?)(?: \+ (\d+))? in section (?!\.tbss)", re.M)
 
 
@@ -18,7 +19,7 @@ def address_of(name: str, may_be_thread_local: bool = False) -> int:
     """An expression is the last resort: to parse one, GDB searches all its types for the name."""
     found = None
     if not may_be_thread_local:
-        found = STATIC_ADDRESS.search(output_of(f"with language c -- info address {name}"))
+        found = STATIC_ADDRESS.search(output_of(f"info address {name}"))
     if not found:
         found = re.search("(0x[0-9a-f]+)", output_of(f"with language c -- output/x &{name}"))
     if not found:
@@ -26,11 +27,24 @@ def address_of(name: str, may_be_thread_local: bool = False) -> int:
     return int(found.group(1), 16)
 
 
-def linker_symbol(address: int, borrowed: Borrowed) -> "tuple[str, int] | None":
-    """The name and the start of the function or variable that holds `address`."""
-    borrowed.set("print demangle", False)
+def _symbol_at(address: int) -> "tuple[str, int] | None":
     found = SYMBOL.search(output_of(f"info symbol {address:#x}"))
     return (found.group(1), address - int(found.group(2) or 0)) if found else None
+
+
+def linker_symbol(address: int, borrowed: Borrowed) -> "tuple[str, int] | None":
+    """The name and the start of the function or variable that holds `address`."""
+    found = _symbol_at(address)
+    if not found:
+        return None
+    # That name may be demangled. This way mostly needs no change of GDB's default settings, which
+    # GDB/MI would announce.
+    borrowed.set("print asm-demangle", False)
+    plain = PLAIN_NAME.search(output_of(f"output/a {found[1]:#x}"))
+    if plain:
+        return plain.group(1), found[1]
+    borrowed.set("print demangle", False)
+    return _symbol_at(address)
 
 
 def symbols_in(block: "Any") -> "list[gdb.Symbol]":
@@ -49,7 +63,6 @@ class Lines:
 
     def __init__(self) -> None:
         self._rows: "dict[str, dict[int, list[int]]]" = {}
-        self.located: "set[int]" = set()
 
     def opening(self, address: int) -> "list[tuple[str | None, gdb.Symtab | None, int]]":
         """Code that was inlined at a function's very start has further rows at the same address."""
@@ -73,7 +86,6 @@ class Lines:
 
     def locate(self, address: int) -> "list[tuple[str | None, gdb.Symtab | None, int]]":
         """Innermost first."""
-        self.located.add(address)
         found = gdb.find_pc_line(address)
         symtab, line = found.symtab, found.line
         blocks = function_blocks(address, gdb.block_for_pc(address))

@@ -43,3 +43,46 @@ SCENARIO(forks)
     }
     sleep(20);
 }
+
+/* Each thread stops in its fourth iteration. */
+SCENARIO(loop)
+{
+    int count = argument(0, 40), unused = 5; /* NOLINT(*DeadStores) */
+    double weight[count], step = 0.5, mass = 7;
+    expect(4);
+#pragma omp parallel for num_threads(4) reduction(+ : mass)
+    for (int k = 100; k < 100 + 2 * count; k += 2) {
+        weight[k / 2 - 50] = k * step;
+        mass += 1;
+        if (k % 20 == 6)
+            park();
+    }
+    sink = (int)mass + unused;
+}
+
+SCENARIO(collapsed)
+{
+    int rows = argument(0, 4), columns = argument(1, 10);
+    expect(2);
+#pragma omp parallel for num_threads(2) collapse(2) schedule(dynamic, 20)
+    for (int row = 0; row < rows; row++)
+        for (int column = 0; column < columns; column++)
+            if (row % 2 && column == 7)
+                park();
+}
+
+SCENARIO(nests)
+{
+    omp_set_max_active_levels(2);
+    expect(6);
+#pragma omp parallel num_threads(2)
+    {
+        int outer = omp_get_thread_num();
+#pragma omp parallel num_threads(3)
+        {
+            int both = 10 * outer + omp_get_thread_num();
+            park();
+            sink = both;
+        }
+    }
+}

@@ -5,12 +5,11 @@ import shutil
 
 import pytest
 from harness import builds, tools
-from harness.builds import BOTH, CLANG, GCC, LIBRARY, PROGRAMS, RUNTIMES
+from harness.builds import BOTH, CLANG, GCC, LIBRARY, PROGRAMS
+from harness.debuggers import every_gdb, old_gdbs_too
 
 VIEWS = "why threads parallel tree tasks locks icvs env bt".split()
 COMMANDS = VIEWS + "init json graph up down step catch agent locals print thread taskframes".split()
-DEBUGGERS = ["gdb"] + [str(RUNTIMES / "gdb" / "bin" / "gdb")] * builds.WITH_MATRIX
-every_gdb = pytest.mark.parametrize("gdb", DEBUGGERS, ids=["gdb", "newest"][: len(DEBUGGERS)])
 both_runtimes = pytest.mark.parametrize("build", BOTH, ids=str)
 
 
@@ -28,15 +27,14 @@ def teams(output):
     return re.findall(r"Nesting Level (\d+): Team Size: (\d+)", output)
 
 
-@every_gdb
+@old_gdbs_too
 @both_runtimes
 def test_every_view_leaves_the_selection_alone(build, gdb, start):
     program = start(build, "regions.c", "nested").stop()
-    where = "python print(gdb.selected_thread().num, gdb.selected_frame().level())"
+    where = "python print(gdb.selected_thread().num, gdb.selected_frame())"
     commands = [each for view in VIEWS + ["json"] for each in (f"ompd {view}", where)]
-    outputs = tools.attached(program, "thread 4", "frame 2", "ompd init", *commands, debugger=gdb)
-    assert "Loaded OMPD lib successfully" in outputs[2]
-    assert set(outputs[4::2]) == {"4 2\n"}
+    outputs = tools.attached(program, "thread 4", "frame 2", where, *commands, debugger=gdb)
+    assert outputs[2].startswith("4 ") and set(outputs[4::2]) == {outputs[2]}
     views = dict(zip(VIEWS, outputs[3::2]))
     assert teams(views["parallel"]) == [("2", "3"), ("1", "2"), ("0", "1")]
     assert len(re.findall(r"\d of 3 +2 +working", views["threads"])) == 6
@@ -85,6 +83,26 @@ def test_run_and_run_again(build, gdb):
     outputs = debug(build, "visits", *commands, *commands[:3], gdb=gdb)
     assert teams(outputs[2]) == teams(outputs[8]) == [("1", "4"), ("0", "1")]
     assert outputs[5].startswith("There is no process")
+
+
+@both_runtimes
+def test_init_starts_the_program(build):
+    commands = ["ompd init", "break visit", "continue", "ompd init", "ompd parallel", "delete 3"]
+    outputs = debug(build, "visits", *commands, "continue")
+    assert "main (" in outputs[0] and "Loaded OMPD lib successfully!" in outputs[0]
+    assert outputs[3].count("\n") == 1 and teams(outputs[4])[0] == ("1", "4")
+    assert "exited normally" in outputs[6]
+
+
+@both_runtimes
+def test_taskframes(build):
+    commands = [f"break stepping.c:{line_of('in task')}", "run", "ompd taskframes"]
+    assert "under the agent" in debug(build, "steps", *commands)[-1]
+    output = debug(build, "steps", "ompd agent on", *commands)[-1]
+    rows = [[int(word, 16) for word in line.split()] for line in output.splitlines()]
+    pointers = [row[0] for row in rows if len(row) == 1]
+    (entered, left), (_, outer_left) = [row for row in rows if len(row) == 2][:2]
+    assert not entered and pointers[0] <= left <= outer_left < pointers[-1]
 
 
 @both_runtimes
@@ -143,7 +161,7 @@ def test_python_objects(build, start, tmp_path):
     assert output == f"{kinds} True\nTrue {PROGRAMS}/tasks.c\n4 2\n"
 
 
-@every_gdb
+@old_gdbs_too
 @both_runtimes
 def test_logical_backtraces(build, gdb, start):
     program = start(build, "regions.c", "nested")
@@ -180,7 +198,7 @@ def test_the_logical_parents_variables(build, gdb):
     assert "innermost" in outputs[8]
 
 
-@every_gdb
+@old_gdbs_too
 @pytest.mark.parametrize("threads", [1, 3])
 @both_runtimes
 def test_step(build, threads, gdb):
