@@ -141,7 +141,8 @@ typedef struct ompdx_wait_hint_t {
     ompd_addr_t object; /* the lock variable or critical name that the code passes, or 0 */
     bool parked;        /* in a system call, or in a loop that cannot acquire anything */
     int peers;          /* members of its team that are inside the same kind of barrier */
-    /* The first argument register, the other registers, then the runtime's live stack slots. */
+    /* The first argument register, the other registers in DWARF's order, then the runtime's live
+     * stack slots. Registers that are not known are left out. */
     const ompd_addr_t *words;
     size_t register_count, word_count;
     /* The registers that the function which the program has called is keeping across its own call.

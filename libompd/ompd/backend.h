@@ -4,6 +4,7 @@
 #define BACKEND_H
 
 #include "ompd-ext.h"
+#include "ompd/hint.h"
 #include "ompd/icvs.h"
 #include "ompd/target/process.h"
 
@@ -81,7 +82,8 @@ struct backend {
     const char *static_marker; /* a name that the tool finds if it is linked in, or null */
     uint64_t icvs;             /* ICV_BIT of those that it can hold */
 
-    /* `detach`, `scheduling_task`, `task_frames`, `quick_icv` and `tool_data` may be null. */
+    /* `detach`, `hides_wait`, `scheduling_task`, `task_frames`, `quick_icv` and `tool_data` may be
+     * null. */
 
     /* Learns the layout. `unavailable` means not yet, and it is tried again. */
     ompd_rc_t (*attach)(struct runtime *runtime);
@@ -93,6 +95,8 @@ struct backend {
                              struct thread *thread);
     ompd_rc_t (*thread_state)(struct runtime *runtime, const struct thread *thread,
                               ompd_word_t *state, uint64_t *wait_id);
+    /* Whether the thread may be in a wait that the agent does not see either. */
+    bool (*hides_wait)(struct runtime *runtime, const struct thread *thread);
     ompd_rc_t (*thread_region)(struct runtime *runtime, const struct thread *thread,
                                struct region *region, int32_t *thread_num);
     ompd_rc_t (*thread_task)(struct runtime *runtime, const struct thread *thread,
@@ -175,12 +179,10 @@ static inline ompd_rc_t runtime_scan(const struct runtime *runtime, const char *
                      facts);
 }
 
-static inline bool hint_holds(const ompdx_wait_hint_t *hint, uint64_t word)
+static inline void wait_decide(struct wait *wait, bool blocked, ompdx_certainty_t certainty)
 {
-    for (size_t i = 0; i < hint->word_count; i++)
-        if (hint->words[i] == word)
-            return true;
-    return false;
+    wait->blocked = blocked;
+    wait->certainty = certainty;
 }
 
 static inline bool is_task_state(ompd_word_t state)

@@ -38,6 +38,10 @@ ompd_rc_t ompd_get_state(ompd_thread_handle_t *thread, ompd_word_t *state, ompd_
     ompd_rc_t rc =
         thread->runtime->backend->thread_state(thread->runtime, &thread->thread, &found, &object);
     TRY(recorded_state(thread, rc, &found, &object));
+    const struct backend *backend = thread->runtime->backend;
+    if (rc != ompd_rc_ok && found == ompt_state_work_parallel && backend->hides_wait &&
+        backend->hides_wait(thread->runtime, &thread->thread))
+        return ompd_rc_needs_state_tracking;
     if (state_index(found) == COUNT_OF(states))
         return ompd_rc_error;
     *state = found;

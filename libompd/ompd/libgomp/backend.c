@@ -20,6 +20,7 @@ const struct backend libgomp_backend = {
               ICV_BIT(ICV_TOOL) | ICV_BIT(ICV_TOOL_LIBRARIES) | ICV_BIT(ICV_TOOL_VERBOSE_INIT) |
               ICV_BIT(ICV_NUM_PROCS) | ICV_BIT(ICV_TARGET_OFFLOAD) | ICV_BIT(ICV_WAIT_POLICY)),
     .attach = gomp_attach,
+    .detach = gomp_detach,
     .omp_version = omp_version,
     .find_thread = gomp_find_thread,
     .thread_state = gomp_thread_state,

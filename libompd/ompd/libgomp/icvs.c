@@ -1,8 +1,6 @@
 /* The values in force: a task's own, else the runtime's defaults. */
 #include "ompd/libgomp/libgomp.h"
 
-enum { MAX_DATA_SIZE = 1 << 16, MAX_BIND = 4, NEAR_BITS = 36 };
-
 /* A variable is the first that an exported function reads. A static link keeps its name instead. */
 static const struct {
     const char *reader, *name;
@@ -28,6 +26,9 @@ static ompd_rc_t find_variable(struct runtime *runtime, enum icv icv, uint64_t *
         TRY(target_lookup(&runtime->process->target, variables[icv].name, known));
     } else if (!*known) {
         struct code_facts facts;
+        struct range reader;
+        /* A version without the function does not have the ICV either. */
+        TRY(runtime_symbol(runtime, variables[icv].reader, &reader));
         TRY(runtime_scan(runtime, variables[icv].reader, &facts));
         /* A build for size calls a function that gives the ICVs in force. */
         struct range callee = {facts.first_callee, facts.first_callee};
@@ -58,76 +59,13 @@ static ompd_rc_t read_defaults(struct runtime *runtime, struct record *icvs)
     return GOMP_READ(runtime, icvs, address, icvs);
 }
 
-/* Some tools do not survive a failed read, so counts and sizes must not be taken for pointers.
- * malloc's memory is behind the executable, or mapped near the libraries. */
-static bool may_be_on_heap(const struct runtime *runtime, uint64_t word, uint64_t heap_end)
-{
-    struct range main_heap = {runtime->process->loader.modules[0].dynamic, heap_end};
-    bool is_near = word - runtime->module.bias + (1ULL << NEAR_BITS) < 2ULL << NEAR_BITS;
-    return is_pointer(word, 16) && !range_holds(runtime->module.extent, word) &&
-           (range_holds(main_heap, word) || is_near);
-}
-
-/* How many plausible items there are, if the first is the default. */
-static uint64_t count_items(const struct target *target, uint64_t items, size_t width,
-                            uint64_t first)
-{
-    uint64_t count = 0;
-    for (uint64_t item = 0; count < ICV_MAX_ITEMS; count++)
-        if (target_read(target, items + count * width, width, &item) != ompd_rc_ok ||
-            (count == 0 && item != first) || item == 0 ||
-            item > (width == 1 ? MAX_BIND : INT32_MAX))
-            break;
-    return count;
-}
-
-/* A list from the environment is two variables, a pointer and a length. They are neighbours from
- * version 10, which no longer lets the linker place them. */
-static ompd_rc_t search_list(struct runtime *runtime, size_t width, uint64_t first,
-                             struct icv_list *list)
-{
-    const struct target *target = &runtime->process->target;
-    uint64_t start = runtime->module.data.low & ~7ULL, *words;
-    size_t count = (runtime->module.data.high - start) / 8;
-    if (count * 8 > MAX_DATA_SIZE)
-        return ompd_rc_unavailable;
-    uint64_t heap_end;
-    TRY(loader_symbol(target, &runtime->process->loader, "__curbrk", &heap_end));
-    TRY(target_read_word(target, heap_end, &heap_end));
-    TRY(target_read_copy(target, start, count * 8, &words));
-    bool is_scattered = gomp_of(runtime)->generation == GOMP_9;
-    for (size_t i = 0; i < count && !list->length; i++) {
-        uint64_t most = may_be_on_heap(runtime, words[i], heap_end)
-                            ? count_items(target, words[i], width, first)
-                            : 0;
-        for (size_t k = 0; most >= 2 && k < count; k++)
-            if (k + 1 == i || k == i + 1
-                    ? words[k] >= 2 && words[k] <= most && (int64_t)words[k] > list->length
-                    : is_scattered && words[k] == most)
-                *list = (struct icv_list){true, words[i], (int64_t)words[k]};
-    }
-    target_free(target, words);
-    return ompd_rc_ok;
-}
-
 static ompd_rc_t find_list(struct runtime *runtime, enum icv icv, struct icv_list *list)
 {
-    const struct target *target = &runtime->process->target;
-    bool is_bind = icv == ICV_BIND;
-    if (runtime_is_static(runtime)) {
-        uint64_t items, length;
-        TRY(target_lookup(target, is_bind ? "gomp_bind_var_list" : "gomp_nthreads_var_list",
-                          &items));
-        TRY(target_lookup(target, is_bind ? "gomp_bind_var_list_len" : "gomp_nthreads_var_list_len",
-                          &length));
-        TRY(target_read_word(target, items, &list->items));
-        return target_read(target, length, sizeof list->length, &list->length);
-    }
     struct record defaults;
     TRY(read_defaults(runtime, &defaults));
-    if (is_bind)
-        return search_list(runtime, 1, (uint64_t)GOMP_INT(runtime, &defaults, icvs_bind), list);
-    return search_list(runtime, 8, GOMP_WORD(runtime, &defaults, icvs_nthreads), list);
+    uint64_t first = icv == ICV_BIND ? (uint64_t)GOMP_INT(runtime, &defaults, icvs_bind)
+                                     : GOMP_WORD(runtime, &defaults, icvs_nthreads);
+    return gomp_find_list(runtime, icv, first, list);
 }
 
 static ompd_rc_t list_icv(struct runtime *runtime, enum icv icv, int32_t level, int64_t own,

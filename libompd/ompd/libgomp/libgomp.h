@@ -31,6 +31,9 @@ struct gomp {
     struct icv_list nthreads_list, bind_list;
     bool pools_list_roots; /* version 8 leaves that entry uninitialised */
     uint64_t last_root;
+    /* From each thread's record to the pool or the nested team that lists it. Made on demand. */
+    struct map listers;
+    uint64_t listers_generation; /* of glibc's lists; 0 if the map must be made again */
 };
 
 /* Region and task values keep these in their private words. The witness is the record of a thread
@@ -52,6 +55,13 @@ static inline const struct gomp_layout *gomp_layout_of(const struct runtime *run
     record_read(&(runtime)->process->target, address, gomp_layout_of(runtime)->structure, record)
 #define GOMP_WORD(runtime, record, field) record_word(record, gomp_layout_of(runtime)->field)
 #define GOMP_INT(runtime, record, field) record_int(record, gomp_layout_of(runtime)->field)
+
+/* A team's array of pointers to its members' semaphores follows its implicit tasks. */
+static inline uint64_t gomp_releases_of(const struct runtime *runtime, const struct region *region)
+{
+    const struct gomp_layout *layout = gomp_layout_of(runtime);
+    return region->team + layout->team_implicit_tasks + (uint64_t)region->size * layout->task_size;
+}
 
 /* layout.c */
 ompd_rc_t gomp_attach(struct runtime *runtime);
@@ -104,6 +114,11 @@ ompd_rc_t gomp_task_info(struct runtime *runtime, const struct task *task, ompdx
 ompd_rc_t gomp_task_at(struct runtime *runtime, const struct region *region, uint64_t address,
                        struct task *task);
 
+/* icv_lists.c */
+/* The items that the environment gave for ICV_NTHREADS or ICV_BIND, whose default is `first`. */
+ompd_rc_t gomp_find_list(struct runtime *runtime, enum icv icv, uint64_t first,
+                         struct icv_list *list);
+
 /* icvs.c */
 ompd_rc_t gomp_icv(struct runtime *runtime, enum icv icv, struct icv_owner owner,
                    struct icv_value *value);
@@ -115,6 +130,21 @@ ompd_rc_t gomp_visit_successors(struct runtime *runtime, const struct task *task
                                 const struct task_visitor *visitor);
 ompd_rc_t gomp_task_awaits(struct runtime *runtime, const struct task *waiter,
                            ompdx_task_wait_t wait, const struct task *task, bool *awaits);
+
+/* set_aside.c */
+void gomp_detach(struct runtime *runtime);
+/* Whether a thread whose record is empty belongs to a team nonetheless. */
+ompd_rc_t gomp_is_set_aside(struct runtime *runtime, uint64_t thread, bool *is_set_aside);
+/* Whether the record that a region lists for a worker is that worker's, put aside. */
+bool gomp_is_set_aside_member(struct runtime *runtime, const struct region *region,
+                              const struct record *worker);
+
+/* barriers.c */
+/* Whether all its members have begun, which for a team at level 1 is told by its pool. */
+bool gomp_nested_team_has_begun(struct runtime *runtime, uint64_t team);
+bool gomp_pool_is_at_work(struct runtime *runtime, uint64_t pool);
+ompd_rc_t gomp_describe_barrier(struct runtime *runtime, const struct gomp_place *place,
+                                const ompdx_wait_hint_t *hint, struct wait *wait);
 
 /* waits.c */
 ompd_rc_t gomp_describe_wait(struct runtime *runtime, const struct thread *thread,

@@ -80,7 +80,8 @@ static ompd_rc_t search_root(struct runtime *runtime, uint64_t pool, uint64_t *r
 {
     struct gomp *gomp = gomp_of(runtime);
     struct pthreads *pthreads = &runtime->process->pthreads;
-    if (is_root_of(runtime, *root = gomp->last_root, pool))
+    *root = gomp->last_root;
+    if (is_root_of(runtime, *root, pool))
         return ompd_rc_ok;
     TRY(pthreads_refresh(&runtime->process->target, pthreads));
     for (size_t i = 0; i < pthreads->by_pthread.capacity; i++) {
@@ -140,13 +141,16 @@ static ompd_rc_t find_worker(struct runtime *runtime, const struct region *regio
     const struct gomp_layout *layout = gomp_layout_of(runtime);
     if (number >= (uint64_t)region->size)
         return ompd_rc_error;
-    uint64_t releases =
-        region->team + layout->team_implicit_tasks + (uint64_t)region->size * layout->task_size;
-    TRY(target_read_word(&runtime->process->target, releases + 8 * number, worker));
+    TRY(target_read_word(&runtime->process->target, gomp_releases_of(runtime, region) + 8 * number,
+                         worker));
     *worker -= layout->thread_release;
     struct record thread;
-    if (GOMP_READ(runtime, thread, *worker, &thread) != ompd_rc_ok ||
-        !record_word(&thread, layout->thread_task) ||
+    if (GOMP_READ(runtime, thread, *worker, &thread) != ompd_rc_ok)
+        return ompd_rc_unavailable;
+    if (record_word(&thread, layout->thread_team) != region->team &&
+        gomp_is_set_aside_member(runtime, region, &thread))
+        return ompd_rc_ok;
+    if (!record_word(&thread, layout->thread_task) ||
         record_int(&thread, layout->thread_level) < region->level)
         return ompd_rc_unavailable;
     if (record_int(&thread, layout->thread_level) == region->level) {
@@ -189,7 +193,8 @@ ompd_rc_t gomp_has_ended(struct runtime *runtime, const struct region *region, u
     /* A target region that runs on the host has put the primary's record aside. */
     if (GOMP_WORD(runtime, &primary, thread_pool) != pool)
         return ompd_rc_ok;
-    if ((*has_ended = GOMP_INT(runtime, &primary, thread_level) < region->level))
+    *has_ended = GOMP_INT(runtime, &primary, thread_level) < region->level;
+    if (*has_ended)
         return ompd_rc_ok;
     rc = gomp_team_region(runtime, GOMP_WORD(runtime, &primary, thread_team), address, &current);
     while (rc == ompd_rc_ok && current.level > region->level)

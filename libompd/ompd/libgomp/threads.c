@@ -76,13 +76,14 @@ ompd_rc_t gomp_find_thread(struct runtime *runtime, uint64_t pthread, bool is_li
     bool used = GOMP_WORD(runtime, &record, thread_team) ||
                 GOMP_WORD(runtime, &record, thread_task) ||
                 GOMP_WORD(runtime, &record, thread_pool);
+    bool is_main = pthread == process->pthreads.main;
+    if (!used)
+        TRY(gomp_is_set_aside(runtime, record.address, &used));
     *thread = (struct thread){.address = record.address,
                               .pthread = pthread,
                               .is_worker = GOMP_INT(runtime, &record, thread_number) != 0,
                               .is_unused = !used};
-    if (!used && pthread != process->pthreads.main)
-        return ompd_rc_unavailable;
-    return ompd_rc_ok;
+    return used || is_main ? ompd_rc_ok : ompd_rc_unavailable;
 }
 
 ompd_rc_t gomp_thread_region(struct runtime *runtime, const struct thread *thread,

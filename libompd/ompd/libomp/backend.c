@@ -16,6 +16,7 @@ const struct backend libomp_backend = {
     .omp_version = omp_version,
     .find_thread = kmp_find_thread,
     .thread_state = kmp_thread_state,
+    .hides_wait = kmp_hides_wait,
     .thread_region = kmp_thread_region,
     .thread_task = kmp_thread_task,
     .enclosing_region = kmp_enclosing_region,

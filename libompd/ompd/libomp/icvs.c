@@ -106,8 +106,6 @@ static ompd_rc_t restore_outer_icvs(struct runtime *runtime, const struct region
     struct record team, saved;
     uint64_t address;
     struct cycle_guard guard = {0};
-    if (runtime->process->cpu != &cpu_x86_64)
-        return ompd_rc_unavailable;
     TRY(KMP_READ(runtime, team, region->team, &team));
     int64_t depth = (int64_t)record_int(&team, layout->team_serialized) -
                     record_int(&team, layout->team_level) + region->level;

@@ -7,7 +7,7 @@
 
 struct kmp_layout {
     struct shape thread, team, task, explicit_task, info, list, saved_icvs, deque, node, lock,
-        lock_table, dispatch;
+        ticket, drdpa, lock_table, lock_entry, dispatch, loop, gather, distributed;
 #define FIELD(structure, name, width, offset) struct field structure##_##name;
 #define OFFSET(name, offset) uint32_t name;
 #include "ompd/libomp/fields.def"
@@ -28,7 +28,7 @@ struct kmp {
     uint64_t print_format;
     size_t setting_count;
     uint32_t allocator_offset;
-    bool lock_table_sought;
+    uint64_t last_late_member; /* where the last search of a distributed barrier ended */
     uint64_t fork_return;
     int64_t fork_function_slot;
 
@@ -172,11 +172,47 @@ ompd_rc_t kmp_task_awaits(struct runtime *runtime, const struct task *waiter,
 ompd_rc_t kmp_visit_detached(struct runtime *runtime, const struct region *region,
                              const struct task_visitor *visitor);
 
+/* lock_table.c */
+struct kmp_lock_entry {
+    uint64_t lock;
+    bool speculates; /* its waiters may poll it without joining its queue */
+};
+/* The entry that a lock variable or a critical's name stands for. `unavailable` if it has none. */
+ompd_rc_t kmp_find_lock_entry(struct runtime *runtime, uint64_t variable, bool is_critical,
+                              struct kmp_lock_entry *entry);
+
+/* lock_kinds.c */
+/* The kinds before LOCK_QUEUING are one word. LOCK_ELIDED is hle or rtm_spin. */
+enum kmp_lock_kind { LOCK_TAS, LOCK_FUTEX, LOCK_ELIDED, LOCK_QUEUING, LOCK_TICKET, LOCK_DRDPA };
+struct kmp_lock {
+    uint64_t address;
+    enum kmp_lock_kind kind;
+    bool is_held, has_waiters;
+    int32_t owner;          /* a gtid, or -1 */
+    int32_t head, tail;     /* of a queuing lock, as gtids plus one */
+    uint32_t serving, next; /* tickets */
+    bool is_changing_hands; /* of a drdpa lock: the thread that is served has not noticed yet */
+};
+/* Tells a lock's kind from its contents. `unsupported` if they are those of no known kind. */
+ompd_rc_t kmp_read_lock(struct runtime *runtime, uint64_t address, struct kmp_lock *lock);
+/* Whether a thread's registers and stack show that it is in the loop that acquires this lock. */
+bool kmp_shows_acquiring(const struct kmp_lock *lock, int32_t gtid, const ompdx_wait_hint_t *hint);
+/* Sets `blocked` and its certainty, for a thread that wants this lock and is on no queue. */
+void kmp_judge_lock(const struct runtime *runtime, const struct kmp_lock *lock, int32_t gtid,
+                    const ompdx_wait_hint_t *hint, struct wait *wait);
+
 /* locks.c */
-void kmp_describe_lock(struct runtime *runtime, const struct record *thread,
-                       const ompdx_wait_hint_t *hint, struct wait *wait);
+ompd_rc_t kmp_describe_lock(struct runtime *runtime, const struct record *thread,
+                            const ompdx_wait_hint_t *hint, struct wait *wait);
+
+/* barriers.c */
+ompd_rc_t kmp_describe_barrier(struct runtime *runtime, const struct kmp_place *place,
+                               const ompdx_wait_hint_t *hint, struct wait *wait);
 
 /* waits.c */
+/* Whether the thread is in a loop in which it may be waiting for another iteration. */
+bool kmp_may_await_iteration(struct runtime *runtime, const struct record *thread);
+bool kmp_hides_wait(struct runtime *runtime, const struct thread *thread);
 ompd_rc_t kmp_describe_wait(struct runtime *runtime, const struct thread *thread,
                             const ompdx_wait_hint_t *hint, struct wait *wait);
 

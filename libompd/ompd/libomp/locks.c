@@ -1,141 +1,142 @@
-/* Finds the lock that a thread waits for among the words of its stack. By default locks and
- * criticals are queuing locks, kept in a table: a lock variable holds an index, and a critical's
- * name a pointer to the entry. */
+/* Finds the lock that a thread waits for: from the variable that its code passes, from the queue
+ * that it is on, or else among the words of its registers and stack. */
 #include "ompd/libomp/libomp.h"
 
-enum { ROW_LOCKS = 1024, ENTRY_SIZE = 16, FIRST_ROW_COUNT = 8, MAX_SEARCH = 1 << 20 };
-enum { TAG_TAS = 3, TAG_FUTEX = 5, TAG_BITS = 8 };
+/* Each waiter's walk along its queue is cut short, or all of them would take quadratic time. */
+enum { SHORT_QUEUE = 32, CACHE_LINE = 64 };
 
-static bool read_word(const struct runtime *runtime, uint64_t address, uint64_t *word)
+struct lock_search {
+    struct runtime *runtime;
+    const struct record *thread;
+    const ompdx_wait_hint_t *hint;
+    int32_t gtid;
+    bool is_critical;
+    /* The result. */
+    struct kmp_lock lock;
+    ompdx_certainty_t certainty;
+};
+
+static bool read_next_waiting(struct runtime *runtime, uint64_t thread, int32_t *next)
 {
-    return is_pointer(address, 8) &&
-           target_read_word(&runtime->process->target, address, word) == ompd_rc_ok;
+    return target_read_int(&runtime->process->target,
+                           thread + kmp_layout_of(runtime)->thread_next_waiting,
+                           next) == ompd_rc_ok;
 }
 
-static bool read_int(const struct runtime *runtime, uint64_t address, int32_t *value)
-{
-    return is_pointer(address, 4) &&
-           target_read_int(&runtime->process->target, address, value) == ompd_rc_ok;
-}
-
-static void set_owner(struct runtime *runtime, int32_t gtid, struct wait *wait)
-{
-    struct record owner;
-    if (kmp_thread_by_gtid(runtime, gtid, &owner) == ompd_rc_ok)
-        wait->owner_pthread = KMP_WORD(runtime, &owner, thread_pthread);
-}
-
-static bool is_contended_lock(struct runtime *runtime, uint64_t address, struct record *lock)
-{
-    return is_pointer(address, 8) && KMP_READ(runtime, lock, address, lock) == ompd_rc_ok &&
-           KMP_WORD(runtime, lock, lock_self) == address && KMP_INT(runtime, lock, lock_head) > 0 &&
-           KMP_INT(runtime, lock, lock_head) <= MAX_THREADS &&
-           KMP_INT(runtime, lock, lock_tail) > 0;
-}
-
-/* Queues hold thread numbers plus one. */
-static bool is_queued(struct runtime *runtime, const struct record *lock, int32_t gtid)
+static bool is_queued(const struct lock_search *search, const struct kmp_lock *lock, int limit)
 {
     struct cycle_guard guard = {0};
-    for (int32_t waiter = KMP_INT(runtime, lock, lock_head); waiter != gtid + 1;) {
+    if (lock->tail == search->gtid + 1)
+        return true;
+    for (int32_t waiter = lock->head; waiter != search->gtid + 1;) {
         struct record thread;
-        if (waiter <= 0 || !cycle_guard_step(&guard, (uint64_t)waiter, MAX_THREADS) ||
-            kmp_thread_by_gtid(runtime, waiter - 1, &thread) != ompd_rc_ok ||
-            !read_int(runtime, thread.address + kmp_layout_of(runtime)->thread_next_waiting,
-                      &waiter))
+        if (waiter <= 0 || !cycle_guard_step(&guard, (uint64_t)waiter, (uint64_t)limit) ||
+            kmp_thread_by_gtid(search->runtime, waiter - 1, &thread) != ompd_rc_ok ||
+            !read_next_waiting(search->runtime, thread.address, &waiter))
             return false;
     }
     return true;
 }
 
-/* A thread with a successor or at the tail is on some queue. Walking each waiter's queue would be
- * quadratic, so that is done only when leftovers on the stack name a second lock. */
-static bool find_queuing_lock(struct runtime *runtime, const struct record *thread,
-                              const ompdx_wait_hint_t *hint, struct record *lock)
+/* A thread that is at the tail of this queue, or has a successor, is on some queue. */
+static bool is_on_a_queue(const struct lock_search *search)
 {
-    int32_t gtid = KMP_INT(runtime, thread, thread_gtid), next;
-    uint64_t found = 0;
-    for (size_t i = 0; i < hint->word_count; i++)
-        if (hint->words[i] != found && is_contended_lock(runtime, hint->words[i], lock) &&
-            (!found || is_queued(runtime, lock, gtid)))
-            found = hint->words[i];
-    return found && is_contended_lock(runtime, found, lock) &&
-           read_int(runtime, thread->address + kmp_layout_of(runtime)->thread_next_waiting,
-                    &next) &&
-           (next > 0 || KMP_INT(runtime, lock, lock_tail) == gtid + 1);
+    int32_t next;
+    return search->lock.tail == search->gtid + 1 ||
+           (read_next_waiting(search->runtime, search->thread->address, &next) && next > 0);
 }
 
-static bool table_entry(struct runtime *runtime, uint64_t table, uint32_t index, uint64_t *lock)
+static void search_queues(struct lock_search *search)
 {
-    struct cycle_guard guard = {0};
-    for (struct record part; table && cycle_guard_step(&guard, table, 64);
-         table = KMP_WORD(runtime, &part, lock_table_next)) {
-        if (KMP_READ(runtime, lock_table, table, &part) != ompd_rc_ok)
-            break;
-        /* Version 13 has one table that grows, and counts locks instead of rows. */
-        uint64_t capacity = (uint32_t)KMP_INT(runtime, &part, lock_table_row_count), row;
-        if (table != kmp_of(runtime)->lock_table || capacity == FIRST_ROW_COUNT)
-            capacity *= ROW_LOCKS;
-        if (index < capacity)
-            return index < (uint32_t)KMP_INT(runtime, &part, lock_table_used) &&
-                   read_word(runtime,
-                             KMP_WORD(runtime, &part, lock_table_rows) +
-                                 8 * (uint64_t)(index / ROW_LOCKS),
-                             &row) &&
-                   read_word(runtime, row + (uint64_t)(index % ROW_LOCKS) * ENTRY_SIZE, lock);
-        index -= (uint32_t)capacity;
-    }
-    return false;
-}
-
-static void find_table(struct runtime *runtime)
-{
-    struct kmp *kmp = kmp_of(runtime);
-    uint64_t start = kmp->threads, *words;
-    size_t count = (runtime->module.data.high - start) / 8;
-    kmp->lock_table_sought = true;
-    if (count > MAX_SEARCH ||
-        target_read_copy(&runtime->process->target, start, count * 8, &words) != ompd_rc_ok)
-        return;
-    for (size_t i = 0; i + 2 < count && !kmp->lock_table; i++) {
-        uint32_t size = (uint32_t)words[i + 1], used = (uint32_t)(words[i + 1] >> 32);
-        uint64_t lock;
-        if (!is_pointer(words[i], 64) || used == 0 ||
-            (size != FIRST_ROW_COUNT && (size < ROW_LOCKS || (size & (size - 1)))))
+    const ompdx_wait_hint_t *hint = search->hint;
+    for (size_t i = 0; i < hint->word_count && search->certainty != ompdx_exact; i++) {
+        struct kmp_lock lock;
+        if (hint->words[i] == search->lock.address || !is_pointer(hint->words[i], CACHE_LINE) ||
+            kmp_read_lock(search->runtime, hint->words[i], &lock) != ompd_rc_ok ||
+            lock.kind != LOCK_QUEUING || !lock.has_waiters)
             continue;
-        kmp->lock_table = start + 8 * i;
-        if (!table_entry(runtime, kmp->lock_table, used - 1, &lock) || !is_pointer(lock, 64))
-            kmp->lock_table = 0;
+        /* The whole queue is walked only if leftovers on the stack name a second lock. */
+        bool is_first = search->certainty == ompdx_unknown;
+        bool is_proven = is_queued(search, &lock, is_first ? SHORT_QUEUE : MAX_THREADS);
+        if (is_proven || is_first) {
+            search->lock = lock;
+            search->certainty = is_proven ? ompdx_exact : ompdx_inferred;
+        }
     }
-    target_free(&runtime->process->target, words);
 }
 
-static bool names_lock(struct runtime *runtime, uint64_t variable, ompd_word_t state, uint64_t lock)
+/* The word may point to a one-word lock, or into the first cache line of a larger one. */
+static bool read_candidate(const struct lock_search *search, uint64_t word, struct kmp_lock *lock)
 {
-    uint64_t entry, found;
-    int32_t index;
+    struct runtime *runtime = search->runtime;
+    struct record owner;
+    if (kmp_read_lock(runtime, word, lock) != ompd_rc_ok || !lock->is_held) {
+        uint64_t line = word - word % CACHE_LINE;
+        if (line == word || kmp_read_lock(runtime, line, lock) != ompd_rc_ok ||
+            lock->kind < LOCK_QUEUING)
+            return false;
+    }
+    /* The runtime guards its own data with ticket locks. */
+    if (lock->kind == LOCK_TICKET && range_holds(runtime->module.extent, lock->address))
+        return false;
+    return kmp_shows_acquiring(lock, search->gtid, search->hint) &&
+           (lock->owner < 0 || kmp_thread_by_gtid(runtime, lock->owner, &owner) == ompd_rc_ok);
+}
+
+static size_t count_copies(const ompd_addr_t *words, size_t count, uint64_t word)
+{
+    size_t copies = 0;
+    for (size_t i = 0; i < count; i++)
+        copies += words[i] == word;
+    return copies;
+}
+
+/* The program's registers, saved on the stack, can name other locks. But the awaited one is passed
+ * down the runtime's frames, which each keep a copy. */
+static void search_words(struct lock_search *search)
+{
+    const ompdx_wait_hint_t *hint = search->hint;
+    size_t most_copies = 0;
+    for (size_t i = 0; i < hint->word_count; i++) {
+        struct kmp_lock lock;
+        if (count_copies(hint->words, i, hint->words[i]) ||
+            !read_candidate(search, hint->words[i], &lock) || lock.address == search->lock.address)
+            continue;
+        size_t copies = 1 + count_copies(hint->words, hint->word_count, lock.address) +
+                        count_copies(hint->kept, hint->kept_count, lock.address);
+        if (copies == most_copies)
+            search->certainty = ompdx_unknown;
+        if (copies > most_copies) {
+            most_copies = copies;
+            search->lock = lock;
+            search->certainty = ompdx_inferred;
+        }
+    }
+}
+
+static bool names_lock(const struct lock_search *search, uint64_t variable)
+{
+    struct runtime *runtime = search->runtime;
     struct process *process = runtime->process;
+    struct kmp_lock_entry entry;
     const struct module *module;
-    /* A critical's name is a static variable, which Clang aligns to 4. */
-    if (state != ompt_state_wait_lock)
-        return is_pointer(variable, 4) &&
-               target_read_word(&process->target, variable, &entry) == ompd_rc_ok &&
-               read_word(runtime, entry, &found) && found == lock &&
-               loader_module(&process->target, &process->loader, variable, &module) == ompd_rc_ok;
-    return read_int(runtime, variable, &index) && index % 2 == 0 &&
-           table_entry(runtime, kmp_of(runtime)->lock_table, (uint32_t)index / 2, &found) &&
-           found == lock;
+    if (range_holds(runtime->module.extent, variable) ||
+        kmp_find_lock_entry(runtime, variable, search->is_critical, &entry) != ompd_rc_ok ||
+        entry.lock != search->lock.address)
+        return false;
+    /* A critical's name is a static variable. */
+    return !search->is_critical ||
+           loader_module(&process->target, &process->loader, variable, &module) == ompd_rc_ok;
 }
 
 /* The runtime keeps the variable's address for its tool interface. But another variable can hold
  * the same small index, so only a single match counts. */
-static uint64_t find_variable(struct runtime *runtime, ompd_word_t state, uint64_t lock,
-                              const ompd_addr_t *words, size_t count)
+static uint64_t find_variable_in(const struct lock_search *search, const ompd_addr_t *words,
+                                 size_t count)
 {
     uint64_t found = 0;
     for (size_t i = 0; i < count; i++) {
-        if (words[i] == found || range_holds(runtime->module.extent, words[i]) ||
-            !names_lock(runtime, words[i], state, lock))
+        if (words[i] == found || !names_lock(search, words[i]))
             continue;
         if (found)
             return 0;
@@ -144,56 +145,81 @@ static uint64_t find_variable(struct runtime *runtime, ompd_word_t state, uint64
     return found;
 }
 
-/* With KMP_LOCK_KIND, the lock variable itself holds a tag and the owner. */
-static bool read_direct_lock(struct runtime *runtime, uint64_t address, struct wait *wait)
+static uint64_t find_variable(const struct lock_search *search)
 {
+    const ompdx_wait_hint_t *hint = search->hint;
+    uint64_t address = search->lock.address;
+    /* A one-word lock is its own variable, but a nest lock is always in the table. */
+    if (search->lock.kind < LOCK_QUEUING && !hint->nest_lock)
+        return range_holds(search->runtime->module.extent, address) ? 0 : address;
+    if (hint->state == ompt_state_wait_atomic)
+        return 0;
+    uint64_t variable = find_variable_in(search, hint->kept, hint->kept_count);
+    return variable ? variable : find_variable_in(search, hint->words, hint->word_count);
+}
+
+static ompd_rc_t follow_variable(struct lock_search *search, bool spins_on_queue)
+{
+    struct kmp_lock_entry entry = {.lock = search->hint->object};
     int32_t word;
-    *wait = (struct wait){.object = address};
-    if (!read_int(runtime, address, &word) || word >> TAG_BITS <= 0)
-        return false;
-    int tag = word & ((1 << TAG_BITS) - 1);
-    if (tag == TAG_TAS || tag == TAG_FUTEX)
-        set_owner(runtime, (word >> (TAG_BITS + (tag == TAG_FUTEX))) - 1, wait);
-    return wait->owner_pthread;
+    TRY(target_read_int(&search->runtime->process->target, entry.lock, &word));
+    /* A critical gets its lock when it is first entered. */
+    if (search->is_critical && word == 0)
+        return ompd_rc_ok;
+    if (word % 2 == 0) {
+        ompd_rc_t rc =
+            kmp_find_lock_entry(search->runtime, search->hint->object, search->is_critical, &entry);
+        TRY(rc == ompd_rc_unavailable ? ompd_rc_unsupported : rc);
+    }
+    TRY(kmp_read_lock(search->runtime, entry.lock, &search->lock));
+    if (entry.speculates && search->lock.is_held && !spins_on_queue)
+        return ompd_rc_unsupported;
+    search->certainty = ompdx_exact;
+    return ompd_rc_ok;
 }
 
-static void describe_direct_lock(struct runtime *runtime, const struct record *thread,
-                                 const ompdx_wait_hint_t *hint, struct wait *wait)
+static ompd_rc_t find_lock(struct lock_search *search, bool spins_on_queue)
 {
-    struct wait found = {0}, candidate;
-    for (size_t i = 0; i < (hint->object ? 1 : hint->word_count); i++) {
-        if (!read_direct_lock(runtime, hint->object ? hint->object : hint->words[i], &candidate))
-            continue;
-        if (found.object && found.object != candidate.object)
-            return;
-        found = candidate;
+    ompd_rc_t rc = search->hint->object ? follow_variable(search, spins_on_queue) : ompd_rc_ok;
+    /* The queue still tells if the variable has been overwritten. */
+    if (spins_on_queue && search->certainty == ompdx_unknown) {
+        search->lock.address = 0;
+        search_queues(search);
+    } else if (!search->hint->object) {
+        search_words(search);
     }
-    *wait = found;
-    /* One that is its own owner may only just have got the lock. */
-    wait->blocked = found.object && (hint->parked || found.owner_pthread !=
-                                                         KMP_WORD(runtime, thread, thread_pthread));
+    return search->certainty == ompdx_unknown ? rc : ompd_rc_ok;
 }
 
-void kmp_describe_lock(struct runtime *runtime, const struct record *thread,
-                       const ompdx_wait_hint_t *hint, struct wait *wait)
+ompd_rc_t kmp_describe_lock(struct runtime *runtime, const struct record *thread,
+                            const ompdx_wait_hint_t *hint, struct wait *wait)
 {
-    struct record lock;
-    if (!KMP_INT(runtime, thread, thread_spins_on_lock)) {
-        describe_direct_lock(runtime, thread, hint, wait);
-        return;
+    struct lock_search search = {.runtime = runtime,
+                                 .thread = thread,
+                                 .hint = hint,
+                                 .gtid = KMP_INT(runtime, thread, thread_gtid),
+                                 .is_critical = hint->state != ompt_state_wait_lock};
+    bool spins_on_queue = KMP_INT(runtime, thread, thread_spins_on_lock);
+    TRY(find_lock(&search, spins_on_queue));
+    if (search.certainty == ompdx_unknown)
+        return ompd_rc_ok;
+    if (!spins_on_queue)
+        kmp_judge_lock(runtime, &search.lock, search.gtid, hint, wait);
+    else if (is_on_a_queue(&search))
+        wait_decide(wait, true, ompdx_exact);
+    /* Only a queue proves a wait whichever lock it is for. */
+    if (!spins_on_queue && wait->certainty > search.certainty)
+        wait->certainty = search.certainty;
+    if (!wait->blocked && !hint->object)
+        return ompd_rc_ok;
+
+    wait->identity = search.lock.address;
+    wait->object = hint->object ? hint->object : find_variable(&search);
+    wait->object_certainty = hint->object ? ompdx_exact : ompdx_inferred;
+    struct record owner;
+    if (wait->blocked && kmp_thread_by_gtid(runtime, search.lock.owner, &owner) == ompd_rc_ok) {
+        wait->owner_pthread = KMP_WORD(runtime, &owner, thread_pthread);
+        wait->owner_certainty = search.certainty;
     }
-    if (!find_queuing_lock(runtime, thread, hint, &lock))
-        return;
-    wait->blocked = true;
-    wait->identity = lock.address;
-    if (hint->nest_lock)
-        set_owner(runtime, KMP_INT(runtime, &lock, lock_owner) - 1, wait);
-    if ((wait->object = hint->object))
-        return;
-    if (!kmp_of(runtime)->lock_table_sought)
-        find_table(runtime);
-    wait->object = find_variable(runtime, hint->state, lock.address, hint->kept, hint->kept_count);
-    if (!wait->object)
-        wait->object =
-            find_variable(runtime, hint->state, lock.address, hint->words, hint->word_count);
+    return ompd_rc_ok;
 }

@@ -51,13 +51,24 @@ static ompd_rc_t check_registered(struct runtime *runtime, const struct record *
     return address == thread->address ? ompd_rc_ok : ompd_rc_unavailable;
 }
 
+/* A new worker can run before its creator has stored its pthread_t. It notes its own stack first,
+ * at the top of which glibc keeps what a pthread_t points to. */
+static bool is_record_of(const struct runtime *runtime, const struct record *thread,
+                         uint64_t pthread)
+{
+    uint64_t stored = KMP_WORD(runtime, thread, thread_pthread);
+    uint64_t base = KMP_WORD(runtime, thread, thread_stack_base);
+    struct range stack = {base - KMP_WORD(runtime, thread, thread_stack_size), base};
+    return stored ? stored == pthread : range_holds(stack, pthread);
+}
+
 /* Returns the failure of any one record, since that may be the thread that is asked for. */
-static ompd_rc_t index_slots(struct runtime *runtime)
+static ompd_rc_t index_slots(struct runtime *runtime, uint64_t wanted)
 {
     const struct target *target = &runtime->process->target;
     struct kmp *kmp = kmp_of(runtime);
     const struct kmp_layout *layout = &kmp->layout;
-    struct shape identity = {layout->thread_pthread.offset, layout->thread_gtid.offset + 4};
+    struct shape identity = {layout->thread_stack_base.offset, layout->thread_gtid.offset + 4};
     ompd_rc_t result = ompd_rc_ok;
     kmp->slots_settled = false;
     bool settled = true;
@@ -72,12 +83,13 @@ static ompd_rc_t index_slots(struct runtime *runtime)
         }
         /* A new thread is in the array a moment before it has its identity. */
         uint64_t pthread = record_word(&thread, layout->thread_pthread);
-        if (pthread && (size_t)record_int(&thread, layout->thread_gtid) == gtid)
-            TRY(map_put(target, &kmp->by_pthread, pthread,
-                        thread.address |
-                            (record_int(&thread, layout->thread_number) ? WORKER_MARK : 0)));
-        else
-            settled = false;
+        bool has_gtid = (size_t)record_int(&thread, layout->thread_gtid) == gtid;
+        settled &= pthread && has_gtid;
+        if (is_record_of(runtime, &thread, wanted))
+            pthread = wanted;
+        uint64_t mark = record_int(&thread, layout->thread_number) ? WORKER_MARK : 0;
+        if (has_gtid)
+            TRY(map_put(target, &kmp->by_pthread, pthread, thread.address | mark));
     }
     kmp->slots_settled = settled && result == ompd_rc_ok;
     return result;
@@ -93,7 +105,7 @@ static bool has_same_threads(struct runtime *runtime, const uint64_t *slots, siz
            runtime->process->pthreads.located;
 }
 
-static ompd_rc_t refresh_index(struct runtime *runtime)
+static ompd_rc_t refresh_index(struct runtime *runtime, uint64_t wanted)
 {
     const struct target *target = &runtime->process->target;
     struct kmp *kmp = kmp_of(runtime);
@@ -109,14 +121,14 @@ static ompd_rc_t refresh_index(struct runtime *runtime)
     kmp->slots = slots;
     kmp->slot_count = (size_t)capacity;
     kmp->indexed_pthreads = runtime->process->pthreads.generation;
-    return index_slots(runtime);
+    return index_slots(runtime, wanted);
 }
 
 ompd_rc_t kmp_read_thread(struct runtime *runtime, const struct thread *thread,
                           struct record *record)
 {
     TRY(KMP_READ(runtime, thread, thread->address, record));
-    if (KMP_WORD(runtime, record, thread_pthread) != thread->pthread)
+    if (!is_record_of(runtime, record, thread->pthread))
         return ompd_rc_unavailable;
     /* A team keeps its workers alive, and before they end they go to the pool. */
     bool is_worker =
@@ -198,7 +210,7 @@ ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, bool is_lis
     bool is_same =
         thread->is_worker && is_listed && kmp->indexed_pthreads == process->pthreads.generation;
     if (!found || (!is_same && kmp_read_thread(runtime, thread, &record) != ompd_rc_ok)) {
-        ompd_rc_t rc = refresh_index(runtime);
+        ompd_rc_t rc = refresh_index(runtime, pthread);
         if (!find_indexed(kmp, pthread, thread))
             return rc == ompd_rc_ok ? ompd_rc_unavailable : rc;
         TRY(kmp_read_thread(runtime, thread, &record));

@@ -4,18 +4,24 @@
 
 enum { LOCK_IS_CRITICAL = 1 };
 
-/* Even with tracking, a thread stays "working" while it waits for tasks. The end of a taskgroup
- * leaves the same mark as a taskwait, and a wait for dependences none. */
-static ompd_rc_t refine_work_state(struct runtime *runtime, const struct record *task,
-                                   ompd_word_t *state)
+/* Even with tracking, a thread stays "working" while it waits for tasks. The end of a taskgroup and
+ * a taskyield leave the same mark as a taskwait, and a wait for dependences leaves none. */
+static ompd_rc_t refine_work_state(struct runtime *runtime, const struct record *thread,
+                                   const struct record *task, ompd_word_t *state)
 {
     if (KMP_INT(runtime, task, task_waiting_gtid) > 0) {
         *state = ompt_state_wait_taskwait;
-        return KMP_WORD(runtime, task, task_taskgroup) ? ompd_rc_needs_state_tracking : ompd_rc_ok;
+        /* A taskyield sets no enter frame. */
+        bool is_taskwait = !KMP_WORD(runtime, task, task_taskgroup) &&
+                           KMP_WORD(runtime, task, task_enter_frame) &&
+                           !KMP_INT(runtime, thread, thread_yields);
+        return is_taskwait ? ompd_rc_ok : ompd_rc_needs_state_tracking;
     }
     bool may_wait = KMP_WORD(runtime, task, task_dependence_table) &&
                     KMP_INT(runtime, task, task_incomplete_children);
-    return may_wait ? ompd_rc_needs_state_tracking : ompd_rc_ok;
+    /* Nor is it recorded when an iteration that has no ordered section waits for its turn. */
+    return may_wait || kmp_may_await_iteration(runtime, thread) ? ompd_rc_needs_state_tracking
+                                                                : ompd_rc_ok;
 }
 
 /* Criticals and atomics are built on locks, and reported as locks. */
@@ -40,7 +46,7 @@ ompd_rc_t kmp_thread_state(struct runtime *runtime, const struct thread *thread,
     *wait_id = 0;
     if (kmp_is_working(runtime, thread, &place.thread) &&
         kmp_read_running_task(runtime, thread, &place.thread, &task))
-        return refine_work_state(runtime, &task, state);
+        return refine_work_state(runtime, &place.thread, &task, state);
     ompd_rc_t rc = kmp_place_thread(runtime, thread, &place, &idle);
     *state = ompt_state_idle;
     if (idle)
@@ -51,7 +57,7 @@ ompd_rc_t kmp_thread_state(struct runtime *runtime, const struct thread *thread,
     if (*state == ompt_state_work_serial || *state == ompt_state_work_parallel) {
         *state = place.region.is_initial ? ompt_state_work_serial : ompt_state_work_parallel;
         TRY(KMP_READ(runtime, task, KMP_WORD(runtime, &place.thread, thread_task), &task));
-        return refine_work_state(runtime, &task, state);
+        return refine_work_state(runtime, &place.thread, &task, state);
     }
     /* A worker that has been given a region is still idle by its own account. */
     if (*state == ompt_state_idle || *state == ompt_state_undefined)

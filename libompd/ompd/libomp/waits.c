@@ -1,91 +1,94 @@
-/* Checks what a stack suggests against the runtime's barriers and ordered loops. */
+/* Checks what a stack suggests against the runtime's ordered loops and counts of tasks. */
 #include "ompd/libomp/libomp.h"
 
-enum { BARRIER_KINDS = 3, BARRIER_STEP = 4, FLAG_WORDS = 3 };
+enum { LOOP_IS_ORDERED = 1 };
 
-static bool read_word(const struct runtime *runtime, uint64_t address, uint64_t *word)
-{
-    return target_read_word(&runtime->process->target, address, word) == ompd_rc_ok;
-}
+/* The iteration whose ordered section may run, and the first of the thread's chunk. */
+struct ordered_turn {
+    uint64_t current, own;
+};
 
-/* A waiter keeps a flag on its stack: an address, and close behind it the value that it awaits.
- * One that gathers awaits a teammate's count of arrivals. */
-static bool gathers(struct runtime *runtime, const ompdx_wait_hint_t *hint,
-                    const struct kmp_place *place, uint64_t offset, uint64_t awaited)
-{
-    for (size_t i = hint->register_count; i + FLAG_WORDS <= hint->word_count; i++) {
-        struct record other;
-        uint64_t count;
-        if ((hint->words[i + 1] == awaited || hint->words[i + 2] == awaited) &&
-            is_pointer(hint->words[i], 64) &&
-            KMP_READ(runtime, thread, hint->words[i] - offset, &other) == ompd_rc_ok &&
-            KMP_WORD(runtime, &other, thread_root) ==
-                KMP_WORD(runtime, &place->thread, thread_root) &&
-            read_word(runtime, hint->words[i], &count) && (count & ~3ULL) != awaited)
-            return true;
-    }
-    return false;
-}
-
-/* After the gather, the primary waits until no thread runs a task of the current task team. */
-static bool tasks_hold_barrier(struct runtime *runtime, const struct kmp_place *place)
-{
-    uint64_t task_team = KMP_WORD(runtime, &place->thread, thread_task_team);
-    for (int32_t number = 0; task_team && number < place->region.size; number++) {
-        struct record member;
-        struct task task;
-        if (kmp_region_member(runtime, &place->region, number, &member) == ompd_rc_ok &&
-            KMP_WORD(runtime, &member, thread_task_team) == task_team &&
-            kmp_task_at(runtime, &place->region, KMP_WORD(runtime, &member, thread_task), &task) ==
-                ompd_rc_ok)
-            return true;
-    }
-    return false;
-}
-
-/* A thread that has been released, but has not left yet, looks the same on its stack. */
-static bool is_held_at_barrier(struct runtime *runtime, const ompdx_wait_hint_t *hint,
-                               const struct kmp_place *place)
+static struct field first_iteration_field(const struct runtime *runtime, bool is_narrow)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
-    for (uint32_t kind = 0; kind < BARRIER_KINDS; kind++) {
-        uint64_t offset = layout->thread_arrivals + kind * layout->thread_arrivals_stride, own,
-                 team;
-        if (!read_word(runtime, place->thread.address + offset, &own) ||
-            !read_word(runtime,
-                       place->team.address + layout->team_arrivals +
-                           kind * layout->team_arrivals_stride,
-                       &team))
-            return false;
-        uint64_t awaited = (team & ~3ULL) + BARRIER_STEP;
-        if ((place->thread_num != 0 && (own & ~3ULL) == awaited) ||
-            gathers(runtime, hint, place, offset, awaited))
-            return true;
-    }
-    return hint->parked && tasks_hold_barrier(runtime, place);
+    bool is_since_18 = kmp_exports(runtime, "__kmpc_set_thread_limit");
+    if (is_since_18)
+        return is_narrow ? layout->loop_first_32 : layout->loop_first_64;
+    return is_narrow ? layout->loop_first_32_until_17 : layout->loop_first_64_until_17;
 }
 
-static bool awaits_ordered_turn(struct runtime *runtime, const ompdx_wait_hint_t *hint,
-                                const struct kmp_place *place)
+/* `unavailable` outside an ordered loop. */
+static ompd_rc_t read_turn(struct runtime *runtime, const struct record *dispatch,
+                           struct ordered_turn *turn)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
-    const struct target *target = &runtime->process->target;
+    uint64_t own = KMP_WORD(runtime, dispatch, dispatch_own);
+    uint64_t shared = KMP_WORD(runtime, dispatch, dispatch_shared);
+    struct record loop;
+    if (!own || !shared)
+        return ompd_rc_unavailable;
+    TRY(KMP_READ(runtime, loop, own, &loop));
+    int32_t width = KMP_INT(runtime, &loop, loop_width);
+    if (width != 4 && width != 8)
+        return ompd_rc_unsupported;
+    if (!(KMP_INT(runtime, &loop, loop_flags) & LOOP_IS_ORDERED))
+        return ompd_rc_unavailable;
+    *turn = (struct ordered_turn){0};
+    memcpy(&turn->own, loop.bytes + first_iteration_field(runtime, width == 4).offset,
+           (size_t)width);
+    return target_read(&runtime->process->target,
+                       shared + (width == 4 ? layout->loop_turn_32 : layout->loop_turn_64),
+                       (size_t)width, &turn->current);
+}
+
+bool kmp_may_await_iteration(struct runtime *runtime, const struct record *thread)
+{
+    uint64_t address = KMP_WORD(runtime, thread, thread_dispatch);
     struct record dispatch;
-    if (KMP_READ(runtime, dispatch, KMP_WORD(runtime, &place->thread, thread_dispatch),
-                 &dispatch) != ompd_rc_ok)
+    struct ordered_turn turn;
+    if (!address)
         return false;
-    /* The loop's width shows in which counter the thread is watching. */
-    uint64_t shared = KMP_WORD(runtime, &dispatch, dispatch_shared), turn = 0, first = 0;
-    bool narrow = hint_holds(hint, shared + layout->loop_turn_32);
-    uint64_t counter = shared + (narrow ? layout->loop_turn_32 : layout->loop_turn_64);
-    uint32_t offset = narrow ? layout->loop_first_32 : layout->loop_first_64;
-    if (!kmp_exports(runtime, "__kmpc_set_thread_limit"))
-        offset = narrow ? layout->loop_first_32_until_17 : layout->loop_first_64_until_17;
-    size_t width = narrow ? 4 : 8;
-    return target_read(target, counter, width, &turn) == ompd_rc_ok &&
-           target_read(target, KMP_WORD(runtime, &dispatch, dispatch_own) + offset, width,
-                       &first) == ompd_rc_ok &&
-           hint_holds(hint, first) && turn < first;
+    if (KMP_READ(runtime, dispatch, address, &dispatch) != ompd_rc_ok ||
+        KMP_WORD(runtime, &dispatch, dispatch_doacross))
+        return true;
+    ompd_rc_t rc = read_turn(runtime, &dispatch, &turn);
+    return rc == ompd_rc_ok ? turn.current < turn.own : rc != ompd_rc_unavailable;
+}
+
+static ompd_rc_t describe_ordered(struct runtime *runtime, const struct record *thread,
+                                  const ompdx_wait_hint_t *hint, struct wait *wait)
+{
+    struct record dispatch;
+    struct ordered_turn turn;
+    TRY(KMP_READ(runtime, dispatch, KMP_WORD(runtime, thread, thread_dispatch), &dispatch));
+    ompd_rc_t rc = read_turn(runtime, &dispatch, &turn);
+    if (rc == ompd_rc_unavailable)
+        return ompd_rc_ok;
+    TRY(rc);
+    /* The call that fetches a chunk does not wait for that chunk's turn, and a waiter has its own
+     * iteration at hand. */
+    if (turn.current >= turn.own)
+        wait_decide(wait, false, ompdx_exact);
+    else if (hint_holds(hint, turn.own))
+        wait_decide(wait, true, ompdx_exact);
+    return ompd_rc_ok;
+}
+
+static ompd_rc_t describe_task_wait(struct runtime *runtime, const struct record *thread,
+                                    const ompdx_wait_hint_t *hint, struct wait *wait)
+{
+    struct record task;
+    TRY(KMP_READ(runtime, task, KMP_WORD(runtime, thread, thread_task), &task));
+    if (KMP_INT(runtime, &task, task_waiting_gtid) <= 0)
+        return ompd_rc_ok;
+    int32_t unfinished = KMP_INT(runtime, &task, task_incomplete_children);
+    if (hint->state == ompt_state_wait_taskgroup)
+        TRY(target_read_int(&runtime->process->target,
+                            KMP_WORD(runtime, &task, task_taskgroup) +
+                                kmp_layout_of(runtime)->taskgroup_count,
+                            &unfinished));
+    wait_decide(wait, unfinished > 0, ompdx_exact);
+    return ompd_rc_ok;
 }
 
 ompd_rc_t kmp_describe_wait(struct runtime *runtime, const struct thread *thread,
@@ -94,18 +97,18 @@ ompd_rc_t kmp_describe_wait(struct runtime *runtime, const struct thread *thread
     struct kmp_place place;
     bool idle;
     TRY(kmp_place_thread(runtime, thread, &place, &idle));
-    if (is_task_state(hint->state)) {
-        struct record task;
-        TRY(KMP_READ(runtime, task, KMP_WORD(runtime, &place.thread, thread_task), &task));
-        wait->blocked = KMP_INT(runtime, &task, task_waiting_gtid) > 0;
-    } else if (is_barrier_state(hint->state))
-        wait->blocked = is_held_at_barrier(runtime, hint, &place);
-    else if (hint->state == ompt_state_wait_ordered)
-        wait->blocked = awaits_ordered_turn(runtime, hint, &place);
-    else
-        kmp_describe_lock(runtime, &place.thread, hint, wait);
-    wait->certainty = wait->blocked ? ompdx_exact : ompdx_unknown;
-    wait->object_certainty = wait->object == hint->object ? ompdx_exact : ompdx_inferred;
-    wait->owner_certainty = wait->identity ? ompdx_exact : wait->object_certainty;
-    return ompd_rc_ok;
+    if (is_task_state(hint->state))
+        return describe_task_wait(runtime, &place.thread, hint, wait);
+    if (is_barrier_state(hint->state))
+        return kmp_describe_barrier(runtime, &place, hint, wait);
+    if (hint->state == ompt_state_wait_ordered)
+        return describe_ordered(runtime, &place.thread, hint, wait);
+    return kmp_describe_lock(runtime, &place.thread, hint, wait);
+}
+
+bool kmp_hides_wait(struct runtime *runtime, const struct thread *thread)
+{
+    struct record record;
+    return kmp_read_thread(runtime, thread, &record) != ompd_rc_ok ||
+           kmp_may_await_iteration(runtime, &record);
 }
