@@ -78,7 +78,8 @@ ompd_rc_t thread_follow(ompd_thread_handle_t *thread)
     if (thread->pinned)
         return ompd_rc_ok;
     /* Asking on behalf of one thread is enough to notice a runtime that was loaded meanwhile. */
-    if (thread->thread.pthread == space->process.pthreads.main)
+    if (thread->thread.pthread == space->process.pthreads.main &&
+        loader_may_have_grown(target_of(space), &space->process.loader))
         TRY(runtimes_refresh(space));
     if (space->runtime_count == 1 && space->runtimes[0] == thread->runtime)
         return ompd_rc_ok;

@@ -7,8 +7,9 @@
 
 enum { MAX_RUNTIMES = 64 };
 
-/* One of the agent's records, on a thread's stack. */
-struct trail {
+/* Where one of the agent's records was last seen, on a thread's stack. The next search starts
+ * there. */
+struct scope_bookmark {
     uint64_t pthread, scope;
 };
 
@@ -16,7 +17,7 @@ struct agent {
     uint64_t address; /* of its registry; 0 if there is no agent */
     struct range extent;
     struct agent_registry registry;
-    struct trail last_forker;
+    struct scope_bookmark last_forker;
     struct map teams; /* the last that each thread was seen to fork at each level */
 };
 
@@ -58,7 +59,7 @@ struct _ompd_task_handle {
     struct runtime *runtime;
     struct task task;
     /* Where the agent's record of it, or of the task that led to it, was last seen. */
-    struct trail trail;
+    struct scope_bookmark bookmark;
 };
 
 /* Opens a function that takes a handle and gives a result. */

@@ -92,6 +92,10 @@ static ompd_rc_t describe(struct runtime *runtime, const struct variable *variab
                               (struct icv_owner){.task = of_task ? initial : NULL}, &value));
     TRY(variable->words ? spell(variable->words, &value, text)
                         : icv_format(target, variable->icv, &value, text));
+    /* The environment cannot give a chunk size of 0. */
+    char *no_chunk = variable->icv == ICV_RUN_SCHED ? strstr(text, ",0") : NULL;
+    if (no_chunk)
+        *no_chunk = 0;
     snprintf(assignment, sizeof assignment, "%s=%s%s", variable->name, text, variable->unit);
     return target_copy_string(target, assignment, line);
 }

@@ -21,9 +21,11 @@ static void format_schedule(const struct icv_value *value, char text[ICV_TEXT_SI
     static const char *const modifiers[] = {"", "monotonic:", "nonmonotonic:"};
     int length = snprintf(text, ICV_TEXT_SIZE, "%s%s", modifiers[value->items[SCHEDULE_MODIFIER]],
                           kinds[value->items[SCHEDULE_KIND]]);
-    if (value->items[SCHEDULE_CHUNK] > 0 && value->items[SCHEDULE_KIND] != SCHEDULE_AUTO)
-        snprintf(text + length, ICV_TEXT_SIZE - (size_t)length, ",%" PRId64,
-                 value->items[SCHEDULE_CHUNK]);
+    /* Tools expect a chunk size even where there is none. */
+    bool has_chunk =
+        value->items[SCHEDULE_CHUNK] > 0 && value->items[SCHEDULE_KIND] != SCHEDULE_AUTO;
+    snprintf(text + length, ICV_TEXT_SIZE - (size_t)length, ",%" PRId64,
+             has_chunk ? value->items[SCHEDULE_CHUNK] : 0);
 }
 
 ompd_rc_t icv_format(const struct target *target, enum icv icv, const struct icv_value *value,

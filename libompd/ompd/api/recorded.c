@@ -117,16 +117,17 @@ static ompd_rc_t seek(const ompd_task_handle_t *task, struct scope_walk *walk, u
 
 static ompd_rc_t find_scope(ompd_task_handle_t *task, struct scope_walk *walk)
 {
-    struct trail *trail = &task->trail;
+    struct scope_bookmark *bookmark = &task->bookmark;
     const struct task *value = &task->task;
     bool is_explicit = value->kind == ompdx_task_explicit;
     TRY(require_records(task->space));
     /* A tool that follows a chain asks next for a scope close to the last. */
-    ompd_rc_t rc = is_explicit && trail->pthread ? walk_thread(task->space, trail->pthread, walk)
-                                                 : ompd_rc_unavailable;
-    if (rc == ompd_rc_ok && trail->scope) {
+    ompd_rc_t rc = is_explicit && bookmark->pthread
+                       ? walk_thread(task->space, bookmark->pthread, walk)
+                       : ompd_rc_unavailable;
+    if (rc == ompd_rc_ok && bookmark->scope) {
         struct scope_walk near = {.thread = walk->thread};
-        if (move_to(task->space, &near, trail->scope) == ompd_rc_ok &&
+        if (move_to(task->space, &near, bookmark->scope) == ompd_rc_ok &&
             near.scope.kind != AGENT_ENDED && seek(task, &near, NEAR_SCOPES) == ompd_rc_ok)
             *walk = near;
     }
@@ -135,9 +136,9 @@ static ompd_rc_t find_scope(ompd_task_handle_t *task, struct scope_walk *walk)
     for (int32_t number = is_explicit ? 0 : value->thread_num;
          rc != ompd_rc_ok && number < (is_explicit ? value->region.size : value->thread_num + 1);
          number++)
-        if ((rc = walk_member(task, number, walk, &trail->pthread)) == ompd_rc_ok)
+        if ((rc = walk_member(task, number, walk, &bookmark->pthread)) == ompd_rc_ok)
             rc = seek(task, walk, MAX_TASKS);
-    trail->scope = rc == ompd_rc_ok ? walk->address : 0;
+    bookmark->scope = rc == ompd_rc_ok ? walk->address : 0;
     return rc;
 }
 
@@ -153,12 +154,12 @@ static ompd_rc_t seek_forker(const ompd_task_handle_t *task, struct scope_walk *
 static ompd_rc_t region_function(const ompd_task_handle_t *task, uint64_t *function)
 {
     ompd_address_space_handle_t *space = task->space;
-    struct trail *last = &space->agent.last_forker;
+    struct scope_bookmark *last = &space->agent.last_forker;
     struct scope_walk walk = {0};
     TRY(require_records(space));
     /* A tool that goes outwards through one thread's regions asks next for one close to the last.
      */
-    bool is_near = last->scope && last->pthread == task->trail.pthread &&
+    bool is_near = last->scope && last->pthread == task->bookmark.pthread &&
                    read_thread(space, last->pthread, &walk.thread) == ompd_rc_ok &&
                    move_to(space, &walk, last->scope) == ompd_rc_ok &&
                    walk.scope.kind != AGENT_ENDED &&
@@ -223,7 +224,7 @@ ompd_rc_t recorded_scheduler(ompd_task_handle_t *task, struct task *scheduling)
     for (int32_t number = 0; number < region->size; number++) {
         struct thread member;
         if (backend->region_thread(task->runtime, region, number, &member) == ompd_rc_ok &&
-            member.pthread == task->trail.pthread)
+            member.pthread == task->bookmark.pthread)
             return backend->region_task(task->runtime, region, number, scheduling);
     }
     return ompd_rc_unavailable;

@@ -71,6 +71,7 @@ ompd_rc_t runtimes_refresh(ompd_address_space_handle_t *space)
     space->discovered = false;
     space->discoveries++;
     space->runtime_count = 0;
+    space->agent.address = 0;
     for (size_t i = 0; i < loader->count; i++)
         TRY(examine_module(space, &loader->modules[i]));
     for (size_t i = 0; i < COUNT_OF(backends) && (space->may_speculate || !space->runtime_count);
@@ -126,8 +127,10 @@ ompd_rc_t runtimes_primary(ompd_address_space_handle_t *space, struct runtime **
     ompd_rc_t rc = ompd_rc_unavailable;
     if (space->runtime_count != 1 || !space->runtimes[0]->attached)
         TRY(runtimes_refresh(space));
-    for (int i = 0; i < space->runtime_count && rc != ompd_rc_ok; i++)
-        rc = runtime_attach(*runtime = space->runtimes[i]);
+    for (int i = 0; i < space->runtime_count && rc != ompd_rc_ok; i++) {
+        *runtime = space->runtimes[i];
+        rc = runtime_attach(*runtime);
+    }
     if (rc == ompd_rc_ok && space->runtime_count > 1 && pthreads->located &&
         pthreads_refresh(target_of(space), pthreads) == ompd_rc_ok) {
         ompd_thread_handle_t main_thread = {.space = space, .thread.pthread = pthreads->main};

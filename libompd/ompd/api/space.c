@@ -115,11 +115,22 @@ ompd_rc_t ompd_get_device_thread_id_kinds(ompd_address_space_handle_t *space,
     return ompd_rc_ok;
 }
 
+/* A runtime's version is known before it starts. */
+static ompd_rc_t find_versioned_runtime(ompd_address_space_handle_t *space,
+                                        struct runtime **runtime)
+{
+    ompd_rc_t rc = runtimes_primary(space, runtime);
+    if (rc != ompd_rc_unavailable || !space->runtime_count)
+        return rc;
+    *runtime = space->runtimes[0];
+    return ompd_rc_ok;
+}
+
 ompd_rc_t ompd_get_omp_version(ompd_address_space_handle_t *space, ompd_word_t *version)
 {
     struct runtime *runtime;
     REQUIRE(space, version);
-    TRY(runtimes_primary(space, &runtime));
+    TRY(find_versioned_runtime(space, &runtime));
     *version = runtime->backend->omp_version(runtime);
     return ompd_rc_ok;
 }
@@ -129,7 +140,7 @@ ompd_rc_t ompd_get_omp_version_string(ompd_address_space_handle_t *space, const 
     struct runtime *runtime;
     char text[64];
     REQUIRE(space, string);
-    TRY(runtimes_primary(space, &runtime));
+    TRY(find_versioned_runtime(space, &runtime));
     snprintf(text, sizeof text, "%s, OpenMP %d", runtime->backend->kind,
              (int)runtime->backend->omp_version(runtime));
     return target_copy_string(target_of(space), text, string);

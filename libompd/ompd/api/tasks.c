@@ -13,7 +13,7 @@ static ompd_rc_t related_handle_new(const ompd_task_handle_t *from, const struct
                                     ompd_task_handle_t **handle)
 {
     TRY(task_handle_new(from->space, from->runtime, task, handle));
-    (*handle)->trail = from->trail;
+    (*handle)->bookmark = from->bookmark;
     return ompd_rc_ok;
 }
 
@@ -31,7 +31,7 @@ static ompd_rc_t current_task(ompd_thread_handle_t *thread, bool may_guess,
     }
     const ompd_task_handle_t from = {.space = thread->space,
                                      .runtime = thread->runtime,
-                                     .trail.pthread = thread->thread.pthread};
+                                     .bookmark.pthread = thread->thread.pthread};
     return found.guessed && !may_guess ? ompd_rc_needs_state_tracking
                                        : related_handle_new(&from, &found, task);
 }

@@ -35,6 +35,7 @@ struct kmp {
     bool tracks; /* states, frames and scheduling tasks. Once on, it stays on until shutdown. */
 
     struct icv_list nthreads_list, bind_list;
+    struct region last_root; /* the last initial region that a chain of tasks led to */
     /* The task that a thread was last seen to run. */
     struct {
         uint64_t thread, task, exit_frame;

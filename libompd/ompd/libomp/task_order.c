@@ -3,7 +3,7 @@
  * in which every task is on the innermost level. */
 #include "ompd/libomp/libomp.h"
 
-enum { STACK_LIMIT = 16 << 20, QUIET_STACK = 64 << 10, PAGE_WORDS = TARGET_PAGE / 8 };
+enum { STACK_LIMIT = 16 << 20, MAX_GOT = 4 << 20, PAGE_WORDS = TARGET_PAGE / 8 };
 
 struct stack_search {
     struct range forks[2]; /* the functions that call a region's code */
@@ -57,17 +57,65 @@ static ompd_rc_t count_own_regions(struct runtime *runtime, const struct region 
     return ompd_rc_ok;
 }
 
-static bool note_word(struct stack_search *search, uint64_t word)
+static void note_word(struct stack_search *search, uint64_t word)
 {
-    if (word == search->record || word == search->task) {
-        search->task_seen = true;
-        return true;
-    }
+    search->task_seen |= word == search->record || word == search->task;
     for (size_t i = 0; i < COUNT_OF(search->forks); i++)
-        if (word != search->forks[i].low && range_holds(search->forks[i], word)) {
+        if (word != search->forks[i].low && range_holds(search->forks[i], word))
             ++*(search->task_seen ? &search->regions_inside : &search->regions_outside);
+}
+
+/* A region that one of these begins has no return address that the search counts. */
+static const char *const uncounted_forks[] = {"__kmpc_serialized_parallel",
+                                              "__kmpc_fork_call_if",
+                                              "GOMP_parallel_start",
+                                              "GOMP_parallel_reductions",
+                                              "GOMP_parallel_sections",
+                                              "GOMP_parallel_sections_start",
+                                              "GOMP_parallel_loop_static",
+                                              "GOMP_parallel_loop_dynamic",
+                                              "GOMP_parallel_loop_guided",
+                                              "GOMP_parallel_loop_runtime",
+                                              "GOMP_parallel_loop_nonmonotonic_dynamic",
+                                              "GOMP_parallel_loop_nonmonotonic_guided",
+                                              "GOMP_parallel_loop_nonmonotonic_runtime",
+                                              "GOMP_parallel_loop_maybe_nonmonotonic_runtime"};
+
+static bool may_hold_any(const struct target *target, struct range slots, const uint64_t *functions)
+{
+    size_t size = slots.high > slots.low ? slots.high - slots.low : 0;
+    uint64_t *words;
+    if (size > MAX_GOT || target_read_copy(target, slots.low, size, &words) != ompd_rc_ok)
+        return true;
+    bool holds = false;
+    for (size_t i = 0; i < size / 8; i++)
+        for (size_t k = 0; words[i] && k < COUNT_OF(uncounted_forks); k++)
+            holds |= words[i] == functions[k];
+    target_free(target, words);
+    return holds;
+}
+
+/* A module that has called a function has its address in the GOT, which follows the dynamic
+ * section. */
+static bool may_have_uncounted_region(struct runtime *runtime)
+{
+    struct process *process = runtime->process;
+    uint64_t functions[COUNT_OF(uncounted_forks)] = {0};
+    for (size_t i = 0; i < COUNT_OF(uncounted_forks); i++)
+        if (kmp_exports(runtime, uncounted_forks[i]) &&
+            loader_symbol(&process->target, &process->loader, uncounted_forks[i], &functions[i]) !=
+                ompd_rc_ok)
             return true;
-        }
+    for (size_t i = 0; i < process->loader.count; i++) {
+        struct module *module = &process->loader.modules[i];
+        if (module->dynamic == runtime->module.dynamic)
+            continue;
+        if (module_map(&process->target, module) != ompd_rc_ok ||
+            may_hold_any(&process->target, module_import_slots(module), functions) ||
+            may_hold_any(&process->target, (struct range){module->dynamic, module->relro.high},
+                         functions))
+            return true;
+    }
     return false;
 }
 
@@ -84,9 +132,9 @@ static ompd_rc_t find_stack_base(struct process *process, uint64_t pthread, uint
 }
 
 /* A task that began outside a region must have its pointer saved above that region's frame, for
- * it is needed afterwards. So if the return addresses of exactly the live regions lie above every
- * copy of the pointer, and none below, the task is inside them all. Leftovers of finished regions
- * or tasks spoil the count, and then nothing is claimed. */
+ * it is needed afterwards. So if every live region has a return address on the stack, and none lies
+ * below a copy of the pointer, the task is inside them all. Leftovers of finished regions or tasks
+ * can only spoil this, and then nothing is claimed. */
 static bool stack_shows_tasks_innermost(struct runtime *runtime, const struct region *region,
                                         uint64_t outermost)
 {
@@ -104,17 +152,17 @@ static bool stack_shows_tasks_innermost(struct runtime *runtime, const struct re
         runtime_symbol(runtime, "GOMP_parallel", &search.forks[1]) != ompd_rc_ok)
         return false;
 
-    uint64_t words[PAGE_WORDS], last_hit = base;
+    uint64_t words[PAGE_WORDS];
     for (uint64_t page = (base - 1) & ~(uint64_t)(TARGET_PAGE - 1); base - page < STACK_LIMIT;
          page -= TARGET_PAGE) {
-        if ((search.task_seen && last_hit - page > QUIET_STACK) ||
-            target_read(target, page, sizeof words, words) != ompd_rc_ok)
+        if (search.regions_inside || target_read(target, page, sizeof words, words) != ompd_rc_ok)
             break;
         for (size_t i = PAGE_WORDS; i-- > 0;)
-            if (page + 8 * i < base && note_word(&search, words[i]))
-                last_hit = page + 8 * i;
+            if (page + 8 * i < base)
+                note_word(&search, words[i]);
     }
-    return search.task_seen && search.regions_outside == regions && search.regions_inside == 0;
+    return search.task_seen && search.regions_outside == regions && search.regions_inside == 0 &&
+           !may_have_uncounted_region(runtime);
 }
 
 ompd_rc_t kmp_task_order(struct runtime *runtime, const struct region *region, uint64_t innermost,

@@ -256,6 +256,36 @@ ompd_rc_t kmp_resolve_task(struct runtime *runtime, const struct task *task, str
     return ompd_rc_unavailable;
 }
 
+/* Whether the last initial region that was read is still the one outside `region`. Two pointers
+ * must agree, and then its team need not be read again. */
+static bool is_forked_by_last_root(const struct runtime *runtime, const struct region *region,
+                                   uint64_t parent)
+{
+    const struct region *root = &kmp_of(runtime)->last_root;
+    return region->level == 1 && region->private_words[REGION_FLAGS] == 0 &&
+           region->private_words[REGION_PARENT] == root->team &&
+           parent == root->private_words[REGION_TASKS];
+}
+
+static ompd_rc_t implicit_generator(struct runtime *runtime, const struct task *task,
+                                    struct task *generating)
+{
+    /* A team that is used again does not update its workers' parents. */
+    uint64_t parent;
+    TRY(read_parent(runtime, implicit_record(runtime, &task->region, 0), &parent));
+    if (is_forked_by_last_root(runtime, &task->region, parent))
+        return kmp_region_task(runtime, &kmp_of(runtime)->last_root, 0, generating);
+
+    struct region enclosing;
+    TRY(kmp_enclosing_region(runtime, &task->region, &enclosing));
+    if (enclosing.team == task->region.team)
+        return outer_level(runtime, task, &enclosing, generating);
+    if (!enclosing.private_words[REGION_PARENT])
+        kmp_of(runtime)->last_root = enclosing;
+    ompd_rc_t rc = innermost_task(runtime, &enclosing, parent, generating);
+    return rc == ompd_rc_unavailable ? ompd_rc_stale_handle : rc;
+}
+
 ompd_rc_t kmp_generating_task(struct runtime *runtime, const struct task *task,
                               struct task *generating)
 {
@@ -264,15 +294,7 @@ ompd_rc_t kmp_generating_task(struct runtime *runtime, const struct task *task,
     if (task->kind == ompdx_task_explicit)
         return explicit_generator(runtime, &resolved, generating);
 
-    struct region enclosing;
-    TRY(kmp_enclosing_region(runtime, &task->region, &enclosing));
-    if (enclosing.team == task->region.team)
-        return outer_level(runtime, &resolved, &enclosing, generating);
-    /* A team that is used again does not update its workers' parents. */
-    uint64_t parent;
-    TRY(read_parent(runtime, implicit_record(runtime, &task->region, 0), &parent));
-    ompd_rc_t rc = innermost_task(runtime, &enclosing, parent, generating);
-    return rc == ompd_rc_unavailable ? ompd_rc_stale_handle : rc;
+    return implicit_generator(runtime, &resolved, generating);
 }
 
 ompd_rc_t kmp_task_info(struct runtime *runtime, const struct task *task, ompdx_task_info_t *info)

@@ -130,10 +130,11 @@ ompd_rc_t kmp_read_thread(struct runtime *runtime, const struct thread *thread,
     TRY(KMP_READ(runtime, thread, thread->address, record));
     if (!is_record_of(runtime, record, thread->pthread))
         return ompd_rc_unavailable;
-    /* A team keeps its workers alive, and before they end they go to the pool. */
-    bool is_worker =
-        KMP_WORD(runtime, record, thread_team) && KMP_INT(runtime, record, thread_number) != 0;
-    return is_worker ? ompd_rc_ok : check_registered(runtime, record);
+    /* A thread leaves its team before it ends: a worker for the pool, a root by joining. */
+    bool has_teammates =
+        KMP_WORD(runtime, record, thread_team) && (KMP_INT(runtime, record, thread_number) != 0 ||
+                                                   KMP_INT(runtime, record, thread_team_size) > 1);
+    return has_teammates ? ompd_rc_ok : check_registered(runtime, record);
 }
 
 /* The helpers' primary, if there is one, has the second slot. */

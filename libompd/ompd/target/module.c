@@ -7,7 +7,8 @@ enum {
     MAX_SEGMENTS = 64,
     MAX_HASH_CHAIN = 4096,
     MAX_SYMBOL_NAME = 256,
-    MAX_MOVED_IMPORTS = 64
+    MAX_MOVED_IMPORTS = 64,
+    RESERVED_SLOTS = 3 /* for the loader, in front of those of the PLT */
 };
 enum { GNU_BUCKETS, GNU_FIRST_SYMBOL, GNU_BLOOM_WORDS, GNU_BLOOM_SHIFT };
 
@@ -25,6 +26,10 @@ static void note_dynamic_entry(struct module *module, const Elf64_Dyn *entry)
         module->sysv_hash = address;
     else if (entry->d_tag == DT_JMPREL)
         module->imports = address;
+    else if (entry->d_tag == DT_PLTGOT)
+        module->import_slots = address;
+    else if (entry->d_tag == DT_DEBUG)
+        module->debug = entry->d_un.d_ptr;
     else if (entry->d_tag == DT_PLTRELSZ)
         module->imports_size = entry->d_un.d_val;
 }
@@ -52,26 +57,14 @@ ompd_rc_t module_open(const struct target *target, struct module *module)
     return ompd_rc_error;
 }
 
-static ompd_rc_t find_header(const struct target *target, const struct module *module,
-                             uint64_t *address, Elf64_Ehdr *header)
+static ompd_rc_t map_from_header(const struct target *target, struct module *module, uint64_t base)
 {
-    /* Only an executable at a fixed address has no bias. Its hash table follows its headers. */
-    uint64_t hash = module->gnu_hash ? module->gnu_hash : module->sysv_hash;
-    *address = module->bias ? module->bias : hash - hash % TARGET_PAGE;
-    TRY(target_read(target, *address, sizeof *header, header));
-    bool valid = memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
-                 header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_phnum <= MAX_SEGMENTS;
-    return valid ? ompd_rc_ok : ompd_rc_incompatible;
-}
-
-ompd_rc_t module_map(const struct target *target, struct module *module)
-{
-    if (module->machine)
-        return ompd_rc_ok;
-    uint64_t base;
     Elf64_Ehdr header;
     Elf64_Phdr segments[MAX_SEGMENTS];
-    TRY(find_header(target, module, &base, &header));
+    TRY(target_read(target, base, sizeof header, &header));
+    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
+        header.e_phnum > MAX_SEGMENTS)
+        return ompd_rc_incompatible;
     TRY(target_read(target, base + header.e_phoff, header.e_phnum * sizeof *segments, segments));
 
     struct module mapped = *module;
@@ -97,6 +90,22 @@ ompd_rc_t module_map(const struct target *target, struct module *module)
         mapped.data.low = mapped.relro.high;
     *module = mapped;
     return ompd_rc_ok;
+}
+
+ompd_rc_t module_map(const struct target *target, struct module *module)
+{
+    if (module->machine)
+        return ompd_rc_ok;
+    if (module->bias)
+        return map_from_header(target, module, module->bias);
+    /* Only an executable at a fixed address has no bias. Its hash table follows its headers, unless
+     * a tool such as patchelf has moved it. Then we try where GNU ld, and lld and mold, begin. */
+    uint64_t hash = module->gnu_hash ? module->gnu_hash : module->sysv_hash;
+    const uint64_t bases[] = {hash - hash % TARGET_PAGE, 0x400000, 0x200000};
+    ompd_rc_t rc = ompd_rc_incompatible;
+    for (size_t i = 0; i < COUNT_OF(bases) && rc != ompd_rc_ok; i++)
+        rc = map_from_header(target, module, bases[i]);
+    return rc;
 }
 
 struct symbol_query {
@@ -237,31 +246,46 @@ ompd_rc_t module_function(const struct target *target, const struct module *modu
     return rc;
 }
 
-ompd_rc_t module_import(const struct target *target, const struct module *module, uint64_t slot,
-                        size_t size, char *name)
+static ompd_rc_t read_import(const struct target *target, const struct module *module,
+                             uint64_t index, Elf64_Rela *relocation)
 {
-    Elf64_Rela relocation;
-    Elf64_Sym symbol;
-    uint64_t count = module->imports_size / sizeof relocation;
-    if (count == 0)
-        return ompd_rc_unavailable;
-    /* The relocations follow the slots' order, but those of indirect functions are moved last. */
-    TRY(target_read(target, module->imports, sizeof relocation, &relocation));
-    uint64_t index = (slot - module->bias - relocation.r_offset) / sizeof slot;
+    return target_read(target, module->imports + index * sizeof *relocation, sizeof *relocation,
+                       relocation);
+}
+
+/* The relocations follow the slots' order, but those of indirect functions are moved last. */
+static ompd_rc_t find_import(const struct target *target, const struct module *module,
+                             uint64_t slot, Elf64_Rela *relocation)
+{
+    uint64_t count = module->imports_size / sizeof *relocation;
+    uint64_t index = (slot - module->import_slots) / sizeof slot - RESERVED_SLOTS;
     if (index >= count + MAX_MOVED_IMPORTS)
         return ompd_rc_unavailable;
     for (uint64_t step = 0; step <= index && step <= MAX_MOVED_IMPORTS; step++) {
         if (index - step >= count)
             continue;
-        TRY(target_read(target, module->imports + (index - step) * sizeof relocation,
-                        sizeof relocation, &relocation));
-        if (module->bias + relocation.r_offset != slot)
-            continue;
-        TRY(target_read(target, module->symbols + ELF64_R_SYM(relocation.r_info) * sizeof symbol,
-                        sizeof symbol, &symbol));
-        return target_read_string(target, module->strings + symbol.st_name, size, name);
+        TRY(read_import(target, module, index - step, relocation));
+        if (module->bias + relocation->r_offset == slot)
+            return ompd_rc_ok;
     }
     return ompd_rc_unavailable;
+}
+
+ompd_rc_t module_import(const struct target *target, const struct module *module, uint64_t slot,
+                        size_t size, char *name)
+{
+    Elf64_Rela relocation;
+    Elf64_Sym symbol;
+    TRY(find_import(target, module, slot, &relocation));
+    TRY(target_read(target, module->symbols + ELF64_R_SYM(relocation.r_info) * sizeof symbol,
+                    sizeof symbol, &symbol));
+    return target_read_string(target, module->strings + symbol.st_name, size, name);
+}
+
+struct range module_import_slots(const struct module *module)
+{
+    uint64_t first = module->import_slots + 8 * (uint64_t)RESERVED_SLOTS;
+    return (struct range){first, first + module->imports_size / sizeof(Elf64_Rela) * 8};
 }
 
 void module_path(const struct target *target, const struct module *module, char path[MAX_STRING])

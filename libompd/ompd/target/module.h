@@ -11,6 +11,8 @@ struct module {
     /* From the dynamic section. */
     uint64_t symbols, strings, gnu_hash, sysv_hash;
     uint64_t imports, imports_size;
+    uint64_t import_slots; /* the part of the GOT that the PLT uses */
+    uint64_t debug;        /* an executable's pointer to _r_debug */
     uint32_t hash_header[4];
 
     /* From the program headers, after module_map. */
@@ -34,6 +36,9 @@ ompd_rc_t module_symbol_version(const struct target *target, const struct module
 /* The name that the PLT's relocations give to a slot of the GOT. */
 ompd_rc_t module_import(const struct target *target, const struct module *module, uint64_t slot,
                         size_t size, char *name);
+
+/* The slots in which the loader puts the functions that the PLT has called. */
+struct range module_import_slots(const struct module *module);
 
 /* Empty for the executable, and if a crashed program has overwritten its heap. */
 void module_path(const struct target *target, const struct module *module, char path[MAX_STRING]);

@@ -38,8 +38,8 @@ static ompd_rc_t locate_lists(const struct target *target, const struct loader *
     /* Since 2.33 they are members of the loader's state. */
     if (read_list_offset(target, loader, "_thread_db_rtld_global__dl_stack_used",
                          "_thread_db_rtld_global__dl_stack_user", &offset) == ompd_rc_ok &&
-        loader_symbol(target, loader, "_rtld_global", &lists[0]) == ompd_rc_ok) {
-        lists[0] += offset;
+        loader->state) {
+        lists[0] = loader->state + offset;
         lists[1] = lists[0] + LIST_SIZE;
         return ompd_rc_ok;
     }
