@@ -8,7 +8,7 @@
 #include "ompd/icvs.h"
 #include "ompd/target/process.h"
 
-struct thread {
+struct runtime_thread {
     uint64_t address; /* of the runtime's record */
     uint64_t pthread;
     bool is_worker; /* known to have been created by the runtime */
@@ -16,7 +16,7 @@ struct thread {
 };
 
 /* Two regions are the same if `team`, `level` and `slot` are. */
-struct region {
+struct runtime_region {
     uint64_t team;
     int32_t level, slot;
     int32_t active_level, size;
@@ -25,9 +25,9 @@ struct region {
 };
 
 /* Two tasks are the same if `address` is, and for implicit tasks the level too. */
-struct task {
+struct runtime_task {
     uint64_t address;
-    struct region region;
+    struct runtime_region region;
     ompdx_task_kind_t kind;
     int32_t thread_num;       /* implicit tasks only */
     bool guessed;             /* see ompdx_task_info_t */
@@ -41,32 +41,32 @@ struct task {
     } fixed;
 };
 
-struct frames {
+struct task_frames {
     ompd_frame_info_t exit, enter;
 };
 
 /* See ompdx_wait_info_t. */
-struct wait {
+struct runtime_wait {
     bool blocked, cancelled, not_begun;
     uint64_t object, identity;
     uint64_t owner_pthread;
-    struct task owner_task; /* if its address is set */
+    struct runtime_task owner_task; /* if its address is set */
     ompdx_certainty_t certainty, object_certainty, owner_certainty;
 };
 
 /* The handle for an ICV's scope. */
 struct icv_owner {
-    const struct thread *thread;
-    const struct task *task;
+    const struct runtime_thread *thread;
+    const struct runtime_task *task;
 };
 
 struct task_visitor {
-    ompd_rc_t (*visit)(const struct task_visitor *visitor, const struct task *task);
+    ompd_rc_t (*visit)(const struct task_visitor *visitor, const struct runtime_task *task);
 };
 
-struct runtime {
+struct loaded_runtime {
     const struct backend *backend;
-    struct process *process;
+    struct target_process *process;
     struct module module; /* all zeroes if the runtime is linked into the executable */
     bool attached;
     uint32_t task_header; /* from a task's record to the pointer that compiled code has */
@@ -86,80 +86,84 @@ struct backend {
      * null. */
 
     /* Learns the layout. `unavailable` means not yet, and it is tried again. */
-    ompd_rc_t (*attach)(struct runtime *runtime);
-    void (*detach)(struct runtime *runtime);
-    ompd_word_t (*omp_version)(struct runtime *runtime);
+    ompd_rc_t (*attach)(struct loaded_runtime *runtime);
+    void (*detach)(struct loaded_runtime *runtime);
+    ompd_word_t (*omp_version)(struct loaded_runtime *runtime);
 
     /* `is_listed` says that the caller has just found the thread in the C library's lists. */
-    ompd_rc_t (*find_thread)(struct runtime *runtime, uint64_t pthread, bool is_listed,
-                             struct thread *thread);
-    ompd_rc_t (*thread_state)(struct runtime *runtime, const struct thread *thread,
+    ompd_rc_t (*find_thread)(struct loaded_runtime *runtime, uint64_t pthread, bool is_listed,
+                             struct runtime_thread *thread);
+    ompd_rc_t (*thread_state)(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                               ompd_word_t *state, uint64_t *wait_id);
     /* Whether the thread may be in a wait that the agent does not see either. */
-    bool (*hides_wait)(struct runtime *runtime, const struct thread *thread);
-    ompd_rc_t (*thread_region)(struct runtime *runtime, const struct thread *thread,
-                               struct region *region, int32_t *thread_num);
-    ompd_rc_t (*thread_task)(struct runtime *runtime, const struct thread *thread,
-                             struct task *task);
+    bool (*hides_wait)(struct loaded_runtime *runtime, const struct runtime_thread *thread);
+    ompd_rc_t (*thread_region)(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                               struct runtime_region *region, int32_t *thread_num);
+    ompd_rc_t (*thread_task)(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                             struct runtime_task *task);
 
-    ompd_rc_t (*enclosing_region)(struct runtime *runtime, const struct region *region,
-                                  struct region *enclosing);
-    ompd_rc_t (*region_thread)(struct runtime *runtime, const struct region *region,
-                               int32_t thread_num, struct thread *thread);
-    ompd_rc_t (*region_task)(struct runtime *runtime, const struct region *region,
-                             int32_t thread_num, struct task *task);
+    ompd_rc_t (*enclosing_region)(struct loaded_runtime *runtime,
+                                  const struct runtime_region *region,
+                                  struct runtime_region *enclosing);
+    ompd_rc_t (*region_thread)(struct loaded_runtime *runtime, const struct runtime_region *region,
+                               int32_t thread_num, struct runtime_thread *thread);
+    ompd_rc_t (*region_task)(struct loaded_runtime *runtime, const struct runtime_region *region,
+                             int32_t thread_num, struct runtime_task *task);
 
-    ompd_rc_t (*generating_task)(struct runtime *runtime, const struct task *task,
-                                 struct task *generating);
+    ompd_rc_t (*generating_task)(struct loaded_runtime *runtime, const struct runtime_task *task,
+                                 struct runtime_task *generating);
     /* Asked of deferred tasks only. */
-    ompd_rc_t (*scheduling_task)(struct runtime *runtime, const struct task *task,
-                                 struct task *scheduling);
-    ompd_rc_t (*task_function)(struct runtime *runtime, const struct task *task, uint64_t *entry);
-    ompd_rc_t (*task_frames)(struct runtime *runtime, const struct task *task,
-                             struct frames *frames);
-    ompd_rc_t (*task_info)(struct runtime *runtime, const struct task *task,
+    ompd_rc_t (*scheduling_task)(struct loaded_runtime *runtime, const struct runtime_task *task,
+                                 struct runtime_task *scheduling);
+    ompd_rc_t (*task_function)(struct loaded_runtime *runtime, const struct runtime_task *task,
+                               uint64_t *entry);
+    ompd_rc_t (*task_frames)(struct loaded_runtime *runtime, const struct runtime_task *task,
+                             struct task_frames *frames);
+    ompd_rc_t (*task_info)(struct loaded_runtime *runtime, const struct runtime_task *task,
                            ompdx_task_info_t *info);
-    ompd_rc_t (*task_at)(struct runtime *runtime, const struct region *region, uint64_t address,
-                         struct task *task);
+    ompd_rc_t (*task_at)(struct loaded_runtime *runtime, const struct runtime_region *region,
+                         uint64_t address, struct runtime_task *task);
 
     /* The ICVs that a region or a task's kind does not already answer. */
-    ompd_rc_t (*icv)(struct runtime *runtime, enum icv icv, struct icv_owner owner,
+    ompd_rc_t (*icv)(struct loaded_runtime *runtime, enum icv icv, struct icv_owner owner,
                      struct icv_value *value);
     /* The thread's number, or an ICV of its current task, if that takes fewer reads than finding
      * the region or the task. */
-    bool (*quick_icv)(struct runtime *runtime, const struct thread *thread, enum icv icv,
-                      struct icv_value *value);
+    bool (*quick_icv)(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                      enum icv icv, struct icv_value *value);
     /* For the one of `thread`, `region` and `task` that is not null. */
-    ompd_rc_t (*tool_data)(struct runtime *runtime, const struct thread *thread,
-                           const struct region *region, const struct task *task, uint64_t *data);
+    ompd_rc_t (*tool_data)(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                           const struct runtime_region *region, const struct runtime_task *task,
+                           uint64_t *data);
 
-    ompd_rc_t (*visit_pending)(struct runtime *runtime, const struct region *region,
+    ompd_rc_t (*visit_pending)(struct loaded_runtime *runtime, const struct runtime_region *region,
                                const struct task_visitor *visitor);
-    ompd_rc_t (*visit_successors)(struct runtime *runtime, const struct task *task,
+    ompd_rc_t (*visit_successors)(struct loaded_runtime *runtime, const struct runtime_task *task,
                                   const struct task_visitor *visitor);
-    ompd_rc_t (*task_awaits)(struct runtime *runtime, const struct task *waiter,
-                             ompdx_task_wait_t wait, const struct task *task, bool *awaits);
-    ompd_rc_t (*describe_wait)(struct runtime *runtime, const struct thread *thread,
-                               const ompdx_wait_hint_t *hint, struct wait *wait);
+    ompd_rc_t (*task_awaits)(struct loaded_runtime *runtime, const struct runtime_task *waiter,
+                             ompdx_task_wait_t wait, const struct runtime_task *task, bool *awaits);
+    ompd_rc_t (*describe_wait)(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                               const ompdx_wait_hint_t *hint, struct runtime_wait *wait);
 };
 
 extern const struct backend libomp_backend, libgomp_backend;
 
 /* Helpers for back ends. */
 
-static inline bool runtime_is_static(const struct runtime *runtime)
+static inline bool runtime_is_static(const struct loaded_runtime *runtime)
 {
     return runtime->module.dynamic == 0;
 }
 
 /* Records why the runtime cannot be read, and returns `rc`. */
-static inline ompd_rc_t runtime_refuse(struct runtime *runtime, ompd_rc_t rc, const char *problem)
+static inline ompd_rc_t runtime_refuse(struct loaded_runtime *runtime, ompd_rc_t rc,
+                                       const char *problem)
 {
     runtime->problem = problem;
     return rc;
 }
 
-static inline ompd_rc_t runtime_symbol(const struct runtime *runtime, const char *name,
+static inline ompd_rc_t runtime_symbol(const struct loaded_runtime *runtime, const char *name,
                                        struct range *symbol)
 {
     const struct target *target = &runtime->process->target;
@@ -170,7 +174,7 @@ static inline ompd_rc_t runtime_symbol(const struct runtime *runtime, const char
     return ompd_rc_ok;
 }
 
-static inline ompd_rc_t runtime_scan(const struct runtime *runtime, const char *function,
+static inline ompd_rc_t runtime_scan(const struct loaded_runtime *runtime, const char *function,
                                      struct code_facts *facts)
 {
     struct range symbol;
@@ -179,7 +183,7 @@ static inline ompd_rc_t runtime_scan(const struct runtime *runtime, const char *
                      facts);
 }
 
-static inline void wait_decide(struct wait *wait, bool blocked, ompdx_certainty_t certainty)
+static inline void wait_decide(struct runtime_wait *wait, bool blocked, ompdx_certainty_t certainty)
 {
     wait->blocked = blocked;
     wait->certainty = certainty;

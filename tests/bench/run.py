@@ -70,12 +70,13 @@ def walk(program, table, **variables):
 
 def library():
     for what, source, arguments, variables in (
+        ("3 teams of 4", "regions.c", ("nested", 3, 4), QUIET),
         ("256 threads", "regions.c", ("flat", 256), QUIET),
         ("16 teams of 16", "regions.c", ("nested", 16, 16), QUIET),
         ("tasks 1,000 deep", "tasks.c", ("deep", 1000), DEEP),
     ):
         with running(SHARED, source, *arguments, variables=variables) as program:
-            table = symbols.for_any_library(program.stop(), SHARED.runtime_file())
+            table = symbols.for_any_library(program.stop(), SHARED.runtime_file().resolve())
             runs = [
                 (walk(program, table), walk(program, table, LD_LIBRARY_PATH=LLVM))
                 for _ in range(ROUNDS)

@@ -12,7 +12,7 @@ omp_lock_t *volatile hidden_lock;
 omp_nest_lock_t *volatile hidden_nest_lock;
 /* This reads as a test-and-set lock that the first thread holds. */
 int lookalike = 0x103;
-static int held, result, threads_to_make = -1;
+static int held, result, threads_to_make = -1, stays_in_create;
 
 static void will_wait(const char *kind, const void *object)
 {
@@ -137,7 +137,10 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
     __typeof__(&pthread_create) create = dlsym(RTLD_NEXT, "pthread_create");
     if (threads_to_make >= 0 && threads_to_make-- == 0)
         park();
-    return create(thread, attributes, run, data);
+    int result = create(thread, attributes, run, data);
+    if (stays_in_create)
+        park();
+    return result;
 }
 
 /* The last thread of a team is never made. The argument is 1 for a nested team. */
@@ -156,6 +159,25 @@ SCENARIO(starting)
 #pragma omp parallel num_threads(4)
         post(&result);
     }
+}
+
+/* A worker runs, and its creator has not yet learned its pthread_t. */
+SCENARIO(unnamed_worker)
+{
+    expect(1);
+    stays_in_create = 1;
+#pragma omp parallel num_threads(2)
+    post(&result);
+}
+
+/* The task is between two one-thread regions, of which the inner has no frame in the runtime. */
+SCENARIO(task_outside_if0)
+{
+    expect(1);
+#pragma omp parallel num_threads(1)
+#pragma omp task
+#pragma omp parallel if (0)
+    park();
 }
 
 static void offload_to_host(int late)

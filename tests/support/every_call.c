@@ -89,6 +89,7 @@ static void on_thread(struct walk *walk, ompd_thread_handle_t *thread)
     read_texts(walk, thread, ompd_scope_thread);
     answered(walk, ompd_get_state(thread, &state, &words[0]));
     answered(walk, ompd_get_thread_id(thread, OMPD_THREAD_ID_PTHREAD, sizeof *words, &words[1]));
+    answered(walk, ompdx_get_lwp(walk->space, words[1], &(int){0}));
     for (int i = 0; answered(walk, ompdx_get_held_lock(thread, i, &lock));)
         words[2 + i++ % 2] = lock.object;
     for (size_t i = 0; i < sizeof states / sizeof *states; i++) {
@@ -116,6 +117,11 @@ struct walk walk_every_call(struct subject *subject)
         return walk;
     for (int i = 0; answered(&walk, ompdx_get_runtime(walk.space, i, &runtime));)
         i++;
+    answered(&walk, ompdx_use_version(walk.space, OMPDX_VERSION));
+    if (answered(&walk, ompdx_get_runtime(walk.space, 0, &runtime)))
+        answered(&walk, ompdx_get_export(walk.space, runtime.low, "omp_set_lock", 1, &low));
+    for (size_t i = 0; i < subject->lwp_count; i++)
+        answered(&walk, ompdx_get_active_runtime(walk.space, subject->lwps[i], &(int){0}));
     answered(&walk, ompdx_get_agent(walk.space, &low, &high));
     read_texts(&walk, walk.space, ompd_scope_address_space);
     if (answered(&walk, ompd_get_omp_version_string(walk.space, &version)))

@@ -89,6 +89,8 @@ def test_the_chain_of_ancestors_ends(build, scenario, start, open_space):
 def test_before_the_runtime_has_started(build, start, open_space):
     program = start(build, "regions.c", "not_started").stop()
     space = open_space(program)
+    version = space.library.get("get_omp_version_string", space.handle)
+    assert space.library.take_text(version).startswith(build.kind)
     thread = or_none(space.thread, program.pid)
     if thread:
         assert space.icv("levels-var", space.region(thread)) == 0
@@ -248,3 +250,26 @@ def test_two_processes_and_a_handle_kept_across_a_resume(start, open_space):
         assert levels() == expected
     for space, program in zip(spaces, programs):
         assert len({space.thread_id(space.thread(lwp)) for lwp in program.lwps()}) == 4
+
+
+@pytest.mark.parametrize("build", builds.on_every_layout([CLANG]), ids=str)
+def test_a_worker_is_known_before_its_creator_has_named_it(build, start, open_space):
+    program = start(build, "wait_kinds.c", "unnamed_worker").stop()
+    space, lwp = open_space(program), program.lwps()[1]
+    assert space.thread_id(space.thread(lwp)) == lwp
+
+
+@pytest.mark.parametrize("build", builds.on_every_layout([CLANG]), ids=str)
+def test_an_order_of_tasks_that_the_stack_cannot_prove_is_refused(build, start, open_space):
+    program = start(build, "wait_kinds.c", "task_outside_if0").stop()
+    space = open_space(program)
+    assert code_of(space.task, space.thread(program.pid)) == "needs_state_tracking"
+
+
+@pytest.mark.parametrize("build", EVERY, ids=str)
+def test_a_schedule_without_a_chunk_size(build, start, open_space):
+    program = start(build, "regions.c", "flat", OMP_SCHEDULE="static").stop()
+    space = open_space(program)
+    text = space.icv_text("run-sched-var", space.task(space.thread(program.pid)))
+    assert text.rpartition(":")[2] == "static,0"
+    assert space.control_variables()["OMP_SCHEDULE"].rpartition(":")[2] == "static"

@@ -217,3 +217,35 @@ TEST(a_whole_walk_gives_back_all_memory)
     struct walk walk = walk_every_call(&mock);
     CU_ASSERT(walk.regions == 2L * TEAM_SIZE && walk.tasks == 2L * TEAM_SIZE);
 }
+
+TEST(a_wiped_thread_is_not_taken_for_one_that_has_ended)
+{
+    ompd_thread_handle_t *thread = open_thread(2), *other;
+    const uint64_t fillings[] = {0, 0x3ff0000000000001, UINT64_MAX};
+    int lwp;
+    mock_int(pthreads[2] + TID, 0);
+    GIVES(unavailable, ompd_get_thread_id(thread, OMPD_THREAD_ID_LWP, sizeof lwp, &lwp));
+    for (size_t i = 0; i < COUNT_OF(fillings); i++) {
+        for (uint64_t offset = LIST; offset <= TID; offset += 8)
+            mock_word(pthreads[2] + offset, fillings[i]);
+        GIVES(error, ompd_get_thread_id(thread, OMPD_THREAD_ID_LWP, sizeof lwp, &lwp));
+        GIVES(error, ompdx_get_thread_handle(space, 0, FIRST_LWP + 2, &other));
+        OK(ompdx_get_thread_handle(space, 0, FIRST_LWP + 1, &other));
+        OK(ompd_rel_thread_handle(other));
+    }
+    close_thread(thread);
+}
+
+TEST(newer_members_are_written_only_for_a_tool_that_has_them)
+{
+    ompd_thread_handle_t *thread = open_thread(1);
+    const ompdx_wait_hint_t hint = {.state = ompt_state_wait_taskwait, .parked = true};
+    ompdx_wait_info_t wait = {.certainty = ompdx_inferred, .not_begun = true};
+    OK(ompdx_describe_wait(thread, &hint, &wait));
+    CU_ASSERT(wait.blocked && wait.certainty == ompdx_inferred && wait.not_begun);
+    GIVES(unsupported, ompdx_use_version(space, OMPDX_VERSION + 1));
+    OK(ompdx_use_version(space, OMPDX_VERSION));
+    OK(ompdx_describe_wait(thread, &hint, &wait));
+    CU_ASSERT(wait.blocked && wait.certainty == ompdx_exact && !wait.not_begun);
+    close_thread(thread);
+}

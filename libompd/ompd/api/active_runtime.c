@@ -2,7 +2,7 @@
 #include "ompd/api/api.h"
 
 /* What a thread does in one runtime. The highest wins. */
-enum activity {
+enum runtime_activity {
     ACTIVITY_NONE,
     ACTIVITY_SERIAL,
     ACTIVITY_IDLE,
@@ -11,11 +11,12 @@ enum activity {
     ACTIVITY_ROOT_IN_REGION
 };
 
-static bool is_root(struct runtime *runtime, const struct thread *thread, struct region region)
+static bool is_root(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                    struct runtime_region region)
 {
-    struct thread root = {0};
+    struct runtime_thread root = {0};
     for (int steps = 0; !region.is_initial && steps < MAX_LEVELS; steps++) {
-        struct region inner = region;
+        struct runtime_region inner = region;
         if (runtime->backend->enclosing_region(runtime, &inner, &region) != ompd_rc_ok)
             return false;
     }
@@ -23,9 +24,10 @@ static bool is_root(struct runtime *runtime, const struct thread *thread, struct
            root.pthread == thread->pthread;
 }
 
-static enum activity activity_in(struct runtime *runtime, const struct thread *thread)
+static enum runtime_activity activity_in(struct loaded_runtime *runtime,
+                                         const struct runtime_thread *thread)
 {
-    struct region region;
+    struct runtime_region region;
     int32_t thread_num;
     ompd_word_t state;
     uint64_t wait_id;
@@ -47,10 +49,10 @@ ompd_rc_t thread_pick_runtime(ompd_thread_handle_t *thread, bool is_listed)
 {
     const ompd_address_space_handle_t *space = thread->space;
     ompd_rc_t result = ompd_rc_unavailable;
-    enum activity best = ACTIVITY_NONE;
+    enum runtime_activity best = ACTIVITY_NONE;
     for (int i = 0; i < space->runtime_count; i++) {
-        struct runtime *runtime = space->runtimes[i];
-        struct thread found = {0};
+        struct loaded_runtime *runtime = space->runtimes[i];
+        struct runtime_thread found = {0};
         ompd_rc_t rc = runtime_attach(runtime);
         if (rc == ompd_rc_ok)
             rc = runtime->backend->find_thread(runtime, thread->thread.pthread, is_listed, &found);
@@ -60,7 +62,7 @@ ompd_rc_t thread_pick_runtime(ompd_thread_handle_t *thread, bool is_listed)
                 result = rc;
             continue;
         }
-        enum activity activity =
+        enum runtime_activity activity =
             space->runtime_count > 1 ? activity_in(runtime, &found) : ACTIVITY_NONE;
         if (result != ompd_rc_ok || activity > best) {
             thread->runtime = runtime;

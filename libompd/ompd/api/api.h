@@ -22,10 +22,10 @@ struct agent {
 };
 
 struct _ompd_aspace_handle {
-    struct process process;
+    struct target_process process;
     /* Those that have been unloaded follow the `runtime_count` loaded ones, for handles name them.
      */
-    struct runtime *runtimes[MAX_RUNTIMES];
+    struct loaded_runtime *runtimes[MAX_RUNTIMES];
     int runtime_count, allocated_count;
     bool may_speculate; /* the tool survives a lookup that fails */
     bool discovered;
@@ -36,28 +36,28 @@ struct _ompd_aspace_handle {
 
 struct _ompd_thread_handle {
     ompd_address_space_handle_t *space;
-    struct runtime *runtime;
-    struct thread thread;
+    struct loaded_runtime *runtime;
+    struct runtime_thread thread;
     bool pinned; /* to its runtime, rather than following the thread into another */
 };
 
 struct _ompd_parallel_handle {
     ompd_address_space_handle_t *space;
-    struct runtime *runtime;
-    struct region region;
+    struct loaded_runtime *runtime;
+    struct runtime_region region;
     /* At ompd_bp_parallel_end the runtime has left the region. `region` is then the enclosing one.
      */
     struct ended {
         int32_t size; /* 0 for a region that exists */
         uint64_t team;
-        struct thread primary;
+        struct runtime_thread primary;
     } ended;
 };
 
 struct _ompd_task_handle {
     ompd_address_space_handle_t *space;
-    struct runtime *runtime;
-    struct task task;
+    struct loaded_runtime *runtime;
+    struct runtime_task task;
     /* Where the agent's record of it, or of the task that led to it, was last seen. */
     struct scope_bookmark bookmark;
 };
@@ -88,10 +88,10 @@ ompd_rc_t library_free(const void *memory);
 
 /* runtimes.c */
 ompd_rc_t runtimes_refresh(ompd_address_space_handle_t *space);
-ompd_rc_t runtime_attach(struct runtime *runtime);
+ompd_rc_t runtime_attach(struct loaded_runtime *runtime);
 void runtimes_deinit(ompd_address_space_handle_t *space);
 /* The runtime that answers for the whole process: that of the main thread, if it has one. */
-ompd_rc_t runtimes_primary(ompd_address_space_handle_t *space, struct runtime **runtime);
+ompd_rc_t runtimes_primary(ompd_address_space_handle_t *space, struct loaded_runtime **runtime);
 
 /* active_runtime.c */
 /* Finds `thread->thread.pthread` in the runtime where it is active. backend.h has `is_listed`. */
@@ -101,17 +101,17 @@ ompd_rc_t thread_follow(ompd_thread_handle_t *thread);
 
 /* regions.c */
 /* Of a region that has ended, only the team, the levels and the size. */
-struct region region_of(const ompd_parallel_handle_t *parallel);
+struct runtime_region region_of(const ompd_parallel_handle_t *parallel);
 
 /* tasks.c */
-ompd_rc_t task_handle_new(ompd_address_space_handle_t *space, struct runtime *runtime,
-                          const struct task *task, ompd_task_handle_t **handle);
+ompd_rc_t task_handle_new(ompd_address_space_handle_t *space, struct loaded_runtime *runtime,
+                          const struct runtime_task *task, ompd_task_handle_t **handle);
 
 /* recorded.c: those that take `found` improve on the back end's answer. */
 void recorded_examine(ompd_address_space_handle_t *space, const struct module *module);
 ompd_rc_t recorded_function(ompd_task_handle_t *task, ompd_rc_t found, uint64_t *function);
-ompd_rc_t recorded_frames(ompd_task_handle_t *task, struct frames *frames);
-ompd_rc_t recorded_scheduler(ompd_task_handle_t *task, struct task *scheduling);
+ompd_rc_t recorded_frames(ompd_task_handle_t *task, struct task_frames *frames);
+ompd_rc_t recorded_scheduler(ompd_task_handle_t *task, struct runtime_task *scheduling);
 ompd_rc_t recorded_state(const ompd_thread_handle_t *thread, ompd_rc_t found, ompd_word_t *state,
                          uint64_t *wait_id);
 enum agent_event recorded_event(const ompd_thread_handle_t *thread, int32_t *ended_size);

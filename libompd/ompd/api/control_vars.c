@@ -10,7 +10,7 @@
         __VA_ARGS__, NULL \
     }
 
-static const struct variable {
+static const struct control_variable {
     const char *name;
     enum icv icv;
     const char *const *words; /* for the values from 0 */
@@ -39,12 +39,12 @@ static const struct variable {
 };
 
 /* The main thread's initial task, or if it has none that of any other thread. */
-static ompd_rc_t find_initial_task(struct runtime *runtime, struct task *task)
+static ompd_rc_t find_initial_task(struct loaded_runtime *runtime, struct runtime_task *task)
 {
     const struct backend *backend = runtime->backend;
     struct pthreads *pthreads = &runtime->process->pthreads;
-    struct thread thread;
-    struct region region;
+    struct runtime_thread thread;
+    struct runtime_region region;
     int32_t thread_num;
     TRY(pthreads->located ? pthreads_refresh(&runtime->process->target, pthreads)
                           : ompd_rc_unavailable);
@@ -58,7 +58,7 @@ static ompd_rc_t find_initial_task(struct runtime *runtime, struct task *task)
         pthread = pthreads->by_pthread.slots[i].key;
     }
     while (!region.is_initial) {
-        struct region inner = region;
+        struct runtime_region inner = region;
         TRY(backend->enclosing_region(runtime, &inner, &region));
     }
     return backend->region_task(runtime, &region, 0, task);
@@ -79,8 +79,8 @@ static ompd_rc_t spell(const char *const *words, const struct icv_value *value,
     return ompd_rc_ok;
 }
 
-static ompd_rc_t describe(struct runtime *runtime, const struct variable *variable,
-                          const struct task *initial, const char **line)
+static ompd_rc_t describe(struct loaded_runtime *runtime, const struct control_variable *variable,
+                          const struct runtime_task *initial, const char **line)
 {
     const struct target *target = &runtime->process->target;
     struct icv_value value;
@@ -104,8 +104,8 @@ ompd_rc_t ompd_get_display_control_vars(ompd_address_space_handle_t *space,
                                         const char *const **variables)
 {
     REQUIRE(space, variables);
-    struct runtime *runtime;
-    struct task initial;
+    struct loaded_runtime *runtime;
+    struct runtime_task initial;
     const char **lines;
     TRY(runtimes_primary(space, &runtime));
     bool has_initial = find_initial_task(runtime, &initial) == ompd_rc_ok;

@@ -75,7 +75,7 @@ ompd_rc_t ompd_enumerate_icvs(ompd_address_space_handle_t *space, ompd_icv_id_t 
     return ompd_rc_ok;
 }
 
-static ompd_rc_t ask_backend(struct runtime *runtime, enum icv icv, struct icv_owner owner,
+static ompd_rc_t ask_backend(struct loaded_runtime *runtime, enum icv icv, struct icv_owner owner,
                              struct icv_value *value)
 {
     return runtime->backend->icvs & ICV_BIT(icv) ? runtime->backend->icv(runtime, icv, owner, value)
@@ -84,9 +84,9 @@ static ompd_rc_t ask_backend(struct runtime *runtime, enum icv icv, struct icv_o
 
 static ompd_rc_t thread_icv(ompd_thread_handle_t *thread, enum icv icv, struct icv_value *value)
 {
-    struct task task;
+    struct runtime_task task;
     TRY(thread_follow(thread));
-    struct runtime *runtime = thread->runtime;
+    struct loaded_runtime *runtime = thread->runtime;
     if (icv == ICV_DEF_ALLOCATOR)
         return ask_backend(runtime, icv, (struct icv_owner){.thread = &thread->thread}, value);
     /* At the agent's events, a thread is not where its runtime has it. */
@@ -109,7 +109,7 @@ static ompd_rc_t query(void *handle, ompd_scope_t scope, enum icv icv, const str
                        struct icv_value *value)
 {
     if (scope == ompd_scope_address_space) {
-        struct runtime *runtime;
+        struct loaded_runtime *runtime;
         *target = target_of(handle);
         TRY(runtimes_primary(handle, &runtime));
         return ask_backend(runtime, icv, (struct icv_owner){0}, value);
@@ -121,11 +121,11 @@ static ompd_rc_t query(void *handle, ompd_scope_t scope, enum icv icv, const str
     }
     if (scope == ompd_scope_parallel) {
         const ompd_parallel_handle_t *parallel = handle;
-        struct region region = region_of(parallel);
+        struct runtime_region region = region_of(parallel);
         *target = target_of(parallel->space);
-        return icv_set(value, icv == ICV_LEVELS      ? region.level
-                              : icv == ICV_TEAM_SIZE ? region.size
-                                                     : region.active_level);
+        if (icv == ICV_TEAM_SIZE)
+            return icv_set(value, region.size);
+        return icv_set(value, icv == ICV_LEVELS ? region.level : region.active_level);
     }
     const ompd_task_handle_t *task = handle;
     *target = target_of(task->space);
@@ -173,8 +173,9 @@ ompd_rc_t ompd_get_icv_string_from_scope(void *handle, ompd_scope_t scope, ompd_
     return target_copy_string(target, text, string);
 }
 
-static ompd_rc_t ask_tool_data(struct runtime *runtime, const struct thread *thread,
-                               const struct region *region, const struct task *task, uint64_t *data)
+static ompd_rc_t ask_tool_data(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                               const struct runtime_region *region, const struct runtime_task *task,
+                               uint64_t *data)
 {
     return runtime->backend->tool_data
                ? runtime->backend->tool_data(runtime, thread, region, task, data)

@@ -4,12 +4,12 @@
 struct tool_visitor {
     struct task_visitor base;
     ompd_address_space_handle_t *space;
-    struct runtime *runtime;
+    struct loaded_runtime *runtime;
     ompdx_task_visitor_t visit;
     void *data;
 };
 
-static ompd_rc_t hand_to_tool(const struct task_visitor *base, const struct task *task)
+static ompd_rc_t hand_to_tool(const struct task_visitor *base, const struct runtime_task *task)
 {
     const struct tool_visitor *visitor = (const struct tool_visitor *)base;
     ompd_task_handle_t *handle;

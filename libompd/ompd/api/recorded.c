@@ -89,7 +89,7 @@ static ompd_rc_t walk_outwards(const ompd_address_space_handle_t *space, struct 
 static ompd_rc_t walk_member(const ompd_task_handle_t *task, int32_t thread_num,
                              struct scope_walk *walk, uint64_t *pthread)
 {
-    struct thread member;
+    struct runtime_thread member;
     TRY(task->runtime->backend->region_thread(task->runtime, &task->task.region, thread_num,
                                               &member));
     *pthread = member.pthread;
@@ -118,7 +118,7 @@ static ompd_rc_t seek(const ompd_task_handle_t *task, struct scope_walk *walk, u
 static ompd_rc_t find_scope(ompd_task_handle_t *task, struct scope_walk *walk)
 {
     struct scope_bookmark *bookmark = &task->bookmark;
-    const struct task *value = &task->task;
+    const struct runtime_task *value = &task->task;
     bool is_explicit = value->kind == ompdx_task_explicit;
     TRY(require_records(task->space));
     /* A tool that follows a chain asks next for a scope close to the last. */
@@ -133,11 +133,14 @@ static ompd_rc_t find_scope(ompd_task_handle_t *task, struct scope_walk *walk)
     }
     if (rc == ompd_rc_ok)
         rc = seek(task, walk, MAX_TASKS);
-    for (int32_t number = is_explicit ? 0 : value->thread_num;
-         rc != ompd_rc_ok && number < (is_explicit ? value->region.size : value->thread_num + 1);
-         number++)
-        if ((rc = walk_member(task, number, walk, &bookmark->pthread)) == ompd_rc_ok)
+    /* Any member may be running an explicit task. */
+    int32_t first = is_explicit ? 0 : value->thread_num;
+    int32_t end = is_explicit ? value->region.size : first + 1;
+    for (int32_t number = first; rc != ompd_rc_ok && number < end; number++) {
+        rc = walk_member(task, number, walk, &bookmark->pthread);
+        if (rc == ompd_rc_ok)
             rc = seek(task, walk, MAX_TASKS);
+    }
     bookmark->scope = rc == ompd_rc_ok ? walk->address : 0;
     return rc;
 }
@@ -201,19 +204,19 @@ static ompd_frame_info_t frame_pointer(uint64_t address)
                                address ? ompt_frame_runtime | ompt_frame_framepointer : 0};
 }
 
-ompd_rc_t recorded_frames(ompd_task_handle_t *task, struct frames *frames)
+ompd_rc_t recorded_frames(ompd_task_handle_t *task, struct task_frames *frames)
 {
     struct scope_walk walk;
     TRY(find_scope(task, &walk));
-    *frames = (struct frames){frame_pointer(walk.scope.exit_frame),
-                              frame_pointer(walk.scope.enter_frame)};
+    *frames = (struct task_frames){frame_pointer(walk.scope.exit_frame),
+                                   frame_pointer(walk.scope.enter_frame)};
     return walk.address && !walk.scope.exit_frame ? ompd_rc_unavailable : ompd_rc_ok;
 }
 
-ompd_rc_t recorded_scheduler(ompd_task_handle_t *task, struct task *scheduling)
+ompd_rc_t recorded_scheduler(ompd_task_handle_t *task, struct runtime_task *scheduling)
 {
     const struct backend *backend = task->runtime->backend;
-    const struct region *region = &task->task.region;
+    const struct runtime_region *region = &task->task.region;
     struct scope_walk walk;
     TRY(find_scope(task, &walk));
     TRY(walk_outwards(task->space, &walk));
@@ -222,7 +225,7 @@ ompd_rc_t recorded_scheduler(ompd_task_handle_t *task, struct task *scheduling)
         return backend->task_at(task->runtime, region, walk.scope.task - task->runtime->task_header,
                                 scheduling);
     for (int32_t number = 0; number < region->size; number++) {
-        struct thread member;
+        struct runtime_thread member;
         if (backend->region_thread(task->runtime, region, number, &member) == ompd_rc_ok &&
             member.pthread == task->bookmark.pthread)
             return backend->region_task(task->runtime, region, number, scheduling);
@@ -234,7 +237,7 @@ ompd_rc_t recorded_state(const ompd_thread_handle_t *thread, ompd_rc_t found, om
                          uint64_t *wait_id)
 {
     struct scope_walk walk;
-    struct region region;
+    struct runtime_region region;
     int32_t thread_num;
     if ((found != ompd_rc_ok && found != ompd_rc_needs_state_tracking) ||
         (found == ompd_rc_ok && *state == ompt_state_idle) ||
@@ -256,9 +259,9 @@ ompd_rc_t recorded_state(const ompd_thread_handle_t *thread, ompd_rc_t found, om
             return found;
         walk.scope.state = ompt_state_overhead;
     }
-    *state = walk.scope.state    ? walk.scope.state
-             : region.is_initial ? ompt_state_work_serial
-                                 : ompt_state_work_parallel;
+    *state = region.is_initial ? ompt_state_work_serial : ompt_state_work_parallel;
+    if (walk.scope.state)
+        *state = walk.scope.state;
     *wait_id = walk.scope.wait_id;
     return ompd_rc_ok;
 }

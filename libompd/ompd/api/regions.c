@@ -1,19 +1,21 @@
 /* Parallel handles. */
 #include "ompd/api/api.h"
 
-struct region region_of(const ompd_parallel_handle_t *parallel)
+struct runtime_region region_of(const ompd_parallel_handle_t *parallel)
 {
-    const struct region *outer = &parallel->region;
+    const struct runtime_region *outer = &parallel->region;
     int32_t size = parallel->ended.size;
-    return size ? (struct region){.team = parallel->ended.team,
-                                  .level = outer->level + 1,
-                                  .active_level = outer->active_level + (size > 1),
-                                  .size = size}
+    return size ? (struct runtime_region){.team = parallel->ended.team,
+                                          .level = outer->level + 1,
+                                          .active_level = outer->active_level + (size > 1),
+                                          .size = size}
                 : *outer;
 }
 
-static ompd_rc_t parallel_handle_new(ompd_address_space_handle_t *space, struct runtime *runtime,
-                                     const struct region *region, ompd_parallel_handle_t **handle)
+static ompd_rc_t parallel_handle_new(ompd_address_space_handle_t *space,
+                                     struct loaded_runtime *runtime,
+                                     const struct runtime_region *region,
+                                     ompd_parallel_handle_t **handle)
 {
     TRY(target_alloc(target_of(space), sizeof **handle, handle));
     **handle = (ompd_parallel_handle_t){.space = space, .runtime = runtime, .region = *region};
@@ -29,7 +31,7 @@ ompd_rc_t ompd_get_curr_parallel_handle(ompd_thread_handle_t *thread,
                                         ompd_parallel_handle_t **parallel)
 {
     REQUIRE(thread, parallel);
-    struct region region;
+    struct runtime_region region;
     int32_t thread_num;
     TRY(thread_follow(thread));
     TRY(thread->runtime->backend->thread_region(thread->runtime, &thread->thread, &region,
@@ -54,7 +56,7 @@ ompd_rc_t ompd_get_enclosing_parallel_handle(ompd_parallel_handle_t *parallel,
                                              ompd_parallel_handle_t **enclosing)
 {
     REQUIRE(parallel, enclosing);
-    struct region region = parallel->region;
+    struct runtime_region region = parallel->region;
     if (!parallel->ended.size)
         TRY(parallel->runtime->backend->enclosing_region(parallel->runtime, &parallel->region,
                                                          &region));
@@ -77,7 +79,7 @@ ompd_rc_t ompd_parallel_handle_compare(ompd_parallel_handle_t *first,
                                        ompd_parallel_handle_t *second, int *order)
 {
     REQUIRE(first && second, order);
-    struct region one = region_of(first), other = region_of(second);
+    struct runtime_region one = region_of(first), other = region_of(second);
     *order = compare_words((uintptr_t)first->runtime, (uintptr_t)second->runtime);
     if (*order == 0)
         *order = compare_words(one.team, other.team);

@@ -9,7 +9,7 @@ static ompd_rc_t keep_runtime(ompd_address_space_handle_t *space, const struct b
 {
     int index = space->runtime_count;
     for (; index < space->allocated_count; index++) {
-        const struct runtime *known = space->runtimes[index];
+        const struct loaded_runtime *known = space->runtimes[index];
         if (known->backend == backend && known->module.dynamic == module->dynamic &&
             known->module.symbols == module->symbols)
             break;
@@ -17,13 +17,13 @@ static ompd_rc_t keep_runtime(ompd_address_space_handle_t *space, const struct b
     if (index == MAX_RUNTIMES)
         return ompd_rc_nomem;
     if (index == space->allocated_count) {
-        struct runtime *fresh;
+        struct loaded_runtime *fresh;
         TRY(target_alloc(target_of(space), sizeof *fresh + backend->state_size, &fresh));
-        *fresh = (struct runtime){
+        *fresh = (struct loaded_runtime){
             .backend = backend, .process = &space->process, .module = *module, .state = fresh + 1};
         space->runtimes[space->allocated_count++] = fresh;
     }
-    struct runtime *kept = space->runtimes[index];
+    struct loaded_runtime *kept = space->runtimes[index];
     space->runtimes[index] = space->runtimes[space->runtime_count];
     space->runtimes[space->runtime_count++] = kept;
     return ompd_rc_ok;
@@ -81,9 +81,9 @@ ompd_rc_t runtimes_refresh(ompd_address_space_handle_t *space)
     return ompd_rc_ok;
 }
 
-static ompd_rc_t learn_process(struct runtime *runtime)
+static ompd_rc_t learn_process(struct loaded_runtime *runtime)
 {
-    struct process *process = runtime->process;
+    struct target_process *process = runtime->process;
     if (!runtime_is_static(runtime))
         TRY(module_map(&process->target, &runtime->module));
     ompd_rc_t rc = process_learn_cpu(process);
@@ -95,7 +95,7 @@ static ompd_rc_t learn_process(struct runtime *runtime)
     return rc == ompd_rc_incompatible ? ompd_rc_ok : rc;
 }
 
-ompd_rc_t runtime_attach(struct runtime *runtime)
+ompd_rc_t runtime_attach(struct loaded_runtime *runtime)
 {
     if (runtime->attached)
         return ompd_rc_ok;
@@ -113,7 +113,7 @@ ompd_rc_t runtime_attach(struct runtime *runtime)
 void runtimes_deinit(ompd_address_space_handle_t *space)
 {
     for (int i = 0; i < space->allocated_count; i++) {
-        struct runtime *runtime = space->runtimes[i];
+        struct loaded_runtime *runtime = space->runtimes[i];
         if (runtime->backend->detach)
             runtime->backend->detach(runtime);
         target_free(target_of(space), runtime->path);
@@ -121,7 +121,7 @@ void runtimes_deinit(ompd_address_space_handle_t *space)
     }
 }
 
-ompd_rc_t runtimes_primary(ompd_address_space_handle_t *space, struct runtime **runtime)
+ompd_rc_t runtimes_primary(ompd_address_space_handle_t *space, struct loaded_runtime **runtime)
 {
     struct pthreads *pthreads = &space->process.pthreads;
     ompd_rc_t rc = ompd_rc_unavailable;
@@ -140,7 +140,7 @@ ompd_rc_t runtimes_primary(ompd_address_space_handle_t *space, struct runtime **
     return rc;
 }
 
-static ompd_rc_t read_path(struct runtime *runtime)
+static ompd_rc_t read_path(struct loaded_runtime *runtime)
 {
     const struct target *target = &runtime->process->target;
     char path[MAX_STRING];
@@ -157,7 +157,7 @@ ompd_rc_t ompdx_get_runtime(ompd_address_space_handle_t *space, int index,
     TRY(runtimes_refresh(space));
     if (index >= space->runtime_count)
         return ompd_rc_unavailable;
-    struct runtime *runtime = space->runtimes[index];
+    struct loaded_runtime *runtime = space->runtimes[index];
     TRY(read_path(runtime));
     *info = (ompdx_runtime_info_t){
         .kind = runtime->backend->kind, .path = runtime->path, .status = runtime_attach(runtime)};

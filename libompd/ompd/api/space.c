@@ -117,7 +117,7 @@ ompd_rc_t ompd_get_device_thread_id_kinds(ompd_address_space_handle_t *space,
 
 /* A runtime's version is known before it starts. */
 static ompd_rc_t find_versioned_runtime(ompd_address_space_handle_t *space,
-                                        struct runtime **runtime)
+                                        struct loaded_runtime **runtime)
 {
     ompd_rc_t rc = runtimes_primary(space, runtime);
     if (rc != ompd_rc_unavailable || !space->runtime_count)
@@ -128,7 +128,7 @@ static ompd_rc_t find_versioned_runtime(ompd_address_space_handle_t *space,
 
 ompd_rc_t ompd_get_omp_version(ompd_address_space_handle_t *space, ompd_word_t *version)
 {
-    struct runtime *runtime;
+    struct loaded_runtime *runtime;
     REQUIRE(space, version);
     TRY(find_versioned_runtime(space, &runtime));
     *version = runtime->backend->omp_version(runtime);
@@ -137,7 +137,7 @@ ompd_rc_t ompd_get_omp_version(ompd_address_space_handle_t *space, ompd_word_t *
 
 ompd_rc_t ompd_get_omp_version_string(ompd_address_space_handle_t *space, const char **string)
 {
-    struct runtime *runtime;
+    struct loaded_runtime *runtime;
     char text[64];
     REQUIRE(space, string);
     TRY(find_versioned_runtime(space, &runtime));

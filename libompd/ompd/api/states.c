@@ -55,8 +55,8 @@ ompd_rc_t ompdx_describe_wait(ompd_thread_handle_t *thread, const ompdx_wait_hin
                               ompdx_wait_info_t *wait)
 {
     REQUIRE(thread, hint && wait && hint->register_count <= hint->word_count);
-    struct process *process = &thread->space->process;
-    struct wait found = {0};
+    struct target_process *process = &thread->space->process;
+    struct runtime_wait found = {0};
     TRY(thread_follow(thread));
     TRY(thread->runtime->backend->describe_wait(thread->runtime, &thread->thread, hint, &found));
     ompdx_wait_info_t info = {.blocked = found.blocked,

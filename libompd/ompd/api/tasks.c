@@ -1,15 +1,15 @@
 /* Task handles. */
 #include "ompd/api/api.h"
 
-ompd_rc_t task_handle_new(ompd_address_space_handle_t *space, struct runtime *runtime,
-                          const struct task *task, ompd_task_handle_t **handle)
+ompd_rc_t task_handle_new(ompd_address_space_handle_t *space, struct loaded_runtime *runtime,
+                          const struct runtime_task *task, ompd_task_handle_t **handle)
 {
     TRY(target_alloc(target_of(space), sizeof **handle, handle));
     **handle = (ompd_task_handle_t){.space = space, .runtime = runtime, .task = *task};
     return ompd_rc_ok;
 }
 
-static ompd_rc_t related_handle_new(const ompd_task_handle_t *from, const struct task *task,
+static ompd_rc_t related_handle_new(const ompd_task_handle_t *from, const struct runtime_task *task,
                                     ompd_task_handle_t **handle)
 {
     TRY(task_handle_new(from->space, from->runtime, task, handle));
@@ -21,12 +21,12 @@ static ompd_rc_t current_task(ompd_thread_handle_t *thread, bool may_guess,
                               ompd_task_handle_t **task)
 {
     REQUIRE(thread, task);
-    struct task found;
+    struct runtime_task found;
     TRY(thread_follow(thread));
     TRY(thread->runtime->backend->thread_task(thread->runtime, &thread->thread, &found));
     /* The standard has it that the encountering task is still current at this event. */
     if (found.kind == ompdx_task_implicit && recorded_event(thread, NULL) == AGENT_PARALLEL_BEGIN) {
-        struct task implicit = found;
+        struct runtime_task implicit = found;
         TRY(thread->runtime->backend->generating_task(thread->runtime, &implicit, &found));
     }
     const ompd_task_handle_t from = {.space = thread->space,
@@ -50,7 +50,7 @@ static ompd_rc_t generating_task(ompd_task_handle_t *task, bool may_guess,
                                  ompd_task_handle_t **generating)
 {
     REQUIRE(task, generating);
-    struct task found;
+    struct runtime_task found;
     if (task->task.kind == ompdx_task_initial)
         return ompd_rc_unavailable;
     TRY(task->runtime->backend->generating_task(task->runtime, &task->task, &found));
@@ -79,7 +79,7 @@ ompd_rc_t ompd_get_scheduling_task_handle(ompd_task_handle_t *task, ompd_task_ha
     REQUIRE(task, scheduling);
     const struct backend *backend = task->runtime->backend;
     ompdx_task_info_t info;
-    struct task found;
+    struct runtime_task found;
     TRY(ompdx_get_task_info(task, &info));
     if (info.kind != ompdx_task_explicit || info.status != ompdx_task_started)
         return ompd_rc_unavailable;
@@ -100,7 +100,7 @@ ompd_rc_t ompd_get_task_in_parallel(ompd_parallel_handle_t *parallel, int thread
                                     ompd_task_handle_t **task)
 {
     REQUIRE(parallel, task && thread_num >= 0 && thread_num < region_of(parallel).size);
-    struct task found;
+    struct runtime_task found;
     if (parallel->ended.size)
         return ompd_rc_unavailable;
     TRY(parallel->runtime->backend->region_task(parallel->runtime, &parallel->region, thread_num,
@@ -144,7 +144,7 @@ ompd_rc_t ompd_get_task_frame(ompd_task_handle_t *task, ompd_frame_info_t *exit_
 {
     REQUIRE(task, exit_frame && enter_frame);
     const struct backend *backend = task->runtime->backend;
-    struct frames frames;
+    struct task_frames frames;
     ompd_rc_t rc = recorded_frames(task, &frames);
     TRY(rc != ompd_rc_ok && backend->task_frames
             ? backend->task_frames(task->runtime, &task->task, &frames)
@@ -168,7 +168,7 @@ ompd_rc_t ompdx_get_task_at(ompd_parallel_handle_t *parallel, ompd_addr_t addres
                             ompd_task_handle_t **task)
 {
     REQUIRE(parallel, task);
-    struct task found;
+    struct runtime_task found;
     TRY(parallel->ended.size ? ompd_rc_unavailable
                              : parallel->runtime->backend->task_at(
                                    parallel->runtime, &parallel->region, address, &found));

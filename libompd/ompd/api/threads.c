@@ -125,7 +125,7 @@ ompd_rc_t ompd_get_thread_id(ompd_thread_handle_t *thread, ompd_thread_id_t kind
 {
     REQUIRE(thread, true);
     TRY(check_id(kind, id_size, id));
-    struct process *process = &thread->space->process;
+    struct target_process *process = &thread->space->process;
     uint64_t value = thread->thread.pthread;
     if (kind == OMPD_THREAD_ID_LWP) {
         int32_t lwp;

@@ -1,6 +1,6 @@
 #include "ompd/libgomp/libgomp.h"
 
-static ompd_word_t omp_version(struct runtime *runtime)
+static ompd_word_t omp_version(struct loaded_runtime *runtime)
 {
     /* GCC 16, which added this function, was the first to claim more than OpenMP 4.5. */
     struct range symbol;

@@ -15,7 +15,8 @@ struct barrier {
     uint32_t generation;
 };
 
-static ompd_rc_t read_barrier(struct runtime *runtime, uint64_t address, struct barrier *barrier)
+static ompd_rc_t read_barrier(struct loaded_runtime *runtime, uint64_t address,
+                              struct barrier *barrier)
 {
     struct record record;
     TRY(GOMP_READ(runtime, barrier, address, &record));
@@ -28,7 +29,7 @@ static ompd_rc_t read_barrier(struct runtime *runtime, uint64_t address, struct 
     return ompd_rc_ok;
 }
 
-bool gomp_nested_team_has_begun(struct runtime *runtime, uint64_t team)
+bool gomp_nested_team_has_begun(struct loaded_runtime *runtime, uint64_t team)
 {
     struct barrier barrier;
     return read_barrier(runtime, team + gomp_layout_of(runtime)->team_barrier, &barrier) ==
@@ -36,7 +37,7 @@ bool gomp_nested_team_has_begun(struct runtime *runtime, uint64_t team)
            barrier.generation >= GENERATION_STEP;
 }
 
-bool gomp_pool_is_at_work(struct runtime *runtime, uint64_t pool)
+bool gomp_pool_is_at_work(struct loaded_runtime *runtime, uint64_t pool)
 {
     struct barrier dock;
     return read_barrier(runtime, pool + gomp_layout_of(runtime)->pool_dock, &dock) == ompd_rc_ok &&
@@ -44,7 +45,8 @@ bool gomp_pool_is_at_work(struct runtime *runtime, uint64_t pool)
 }
 
 /* A waiter's first argument register points to the barrier or to its generation. */
-static bool watches(const struct runtime *runtime, const ompdx_wait_hint_t *hint, uint64_t barrier)
+static bool watches(const struct loaded_runtime *runtime, const ompdx_wait_hint_t *hint,
+                    uint64_t barrier)
 {
     uint64_t argument = hint_first_argument(hint);
     return argument == barrier ||
@@ -52,8 +54,9 @@ static bool watches(const struct runtime *runtime, const ompdx_wait_hint_t *hint
 }
 
 /* A sleeper has told the kernel the generation at which it arrived. */
-static bool read_sleepers_generation(const struct runtime *runtime, const ompdx_wait_hint_t *hint,
-                                     const struct barrier *barrier, uint32_t *generation)
+static bool read_sleepers_generation(const struct loaded_runtime *runtime,
+                                     const ompdx_wait_hint_t *hint, const struct barrier *barrier,
+                                     uint32_t *generation)
 {
     const struct cpu *cpu = runtime->process->cpu;
     uint64_t futex = barrier->address + gomp_layout_of(runtime)->barrier_generation.offset;
@@ -67,8 +70,9 @@ static bool read_sleepers_generation(const struct runtime *runtime, const ompdx_
     return true;
 }
 
-static ompd_rc_t describe_dock(struct runtime *runtime, const struct gomp_place *place,
-                               uint64_t address, const struct barrier *team, struct wait *wait)
+static ompd_rc_t describe_dock(struct loaded_runtime *runtime, const struct gomp_place *place,
+                               uint64_t address, const struct barrier *team,
+                               struct runtime_wait *wait)
 {
     struct barrier dock;
     TRY(read_barrier(runtime, address, &dock));
@@ -90,9 +94,10 @@ static bool arrivals_match(const struct barrier *barrier, int peers)
     return barrier->total - barrier->awaited + at_end == peers;
 }
 
-static ompd_rc_t describe_team_barrier(struct runtime *runtime, const struct region *region,
+static ompd_rc_t describe_team_barrier(struct loaded_runtime *runtime,
+                                       const struct runtime_region *region,
                                        const ompdx_wait_hint_t *hint, const struct barrier *barrier,
-                                       struct wait *wait)
+                                       struct runtime_wait *wait)
 {
     bool is_first = barrier->generation < GENERATION_STEP;
     bool is_nested = region->level > 1 && region->size > 1;
@@ -120,8 +125,8 @@ static ompd_rc_t describe_team_barrier(struct runtime *runtime, const struct reg
     return ompd_rc_ok;
 }
 
-ompd_rc_t gomp_describe_barrier(struct runtime *runtime, const struct gomp_place *place,
-                                const ompdx_wait_hint_t *hint, struct wait *wait)
+ompd_rc_t gomp_describe_barrier(struct loaded_runtime *runtime, const struct gomp_place *place,
+                                const ompdx_wait_hint_t *hint, struct runtime_wait *wait)
 {
     const struct gomp_layout *layout = gomp_layout_of(runtime);
     struct barrier barrier;

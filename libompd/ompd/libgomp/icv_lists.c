@@ -5,7 +5,7 @@
 enum { MAX_DATA_SIZE = 1 << 16, MAX_BIND = 4, NEAR_BITS = 36, MAX_VARIABLES = 1 << 14 };
 
 struct list_search {
-    struct runtime *runtime;
+    struct loaded_runtime *runtime;
     size_t width;
     uint64_t first;
     uint64_t heap_end;
@@ -15,7 +15,7 @@ struct list_search {
 
 /* Some tools do not survive a failed read, so counts and sizes must not be taken for pointers.
  * malloc's memory is behind the executable, or mapped near the libraries. */
-static bool may_be_on_heap(const struct runtime *runtime, uint64_t word, uint64_t heap_end)
+static bool may_be_on_heap(const struct loaded_runtime *runtime, uint64_t word, uint64_t heap_end)
 {
     struct range main_heap = {runtime->process->loader.modules[0].dynamic, heap_end};
     bool is_near = word - runtime->module.bias + (1ULL << NEAR_BITS) < 2ULL << NEAR_BITS;
@@ -59,7 +59,7 @@ static struct icv_list search_neighbours(const struct list_search *search)
 }
 
 /* `assignment` is a variable's name and an equals sign. The count is 0 if it is not set. */
-static ompd_rc_t count_in_environment(struct process *process, const char *assignment,
+static ompd_rc_t count_in_environment(struct target_process *process, const char *assignment,
                                       uint64_t *count)
 {
     const struct target *target = &process->target;
@@ -118,7 +118,7 @@ static ompd_rc_t look_up_list(const struct target *target, bool is_bind, struct 
     return target_read(target, length, sizeof list->length, &list->length);
 }
 
-ompd_rc_t gomp_find_list(struct runtime *runtime, enum icv icv, uint64_t first,
+ompd_rc_t gomp_find_list(struct loaded_runtime *runtime, enum icv icv, uint64_t first,
                          struct icv_list *list)
 {
     const struct target *target = &runtime->process->target;

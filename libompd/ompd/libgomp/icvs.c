@@ -17,7 +17,7 @@ static const struct {
     [ICV_DYN] = {"omp_get_dynamic", "gomp_global_icv", 0},
 };
 
-static ompd_rc_t find_variable(struct runtime *runtime, enum icv icv, uint64_t *address)
+static ompd_rc_t find_variable(struct loaded_runtime *runtime, enum icv icv, uint64_t *address)
 {
     uint64_t *known = &gomp_of(runtime)->icv_variables[icv];
     if (!variables[icv].reader)
@@ -41,10 +41,10 @@ static ompd_rc_t find_variable(struct runtime *runtime, enum icv icv, uint64_t *
             *known -= gomp_layout_of(runtime)->icvs_dynamic.offset;
     }
     *address = *known;
-    return *known ? ompd_rc_ok : ompd_rc_unavailable;
+    return *known ? ompd_rc_ok : ompd_rc_unsupported;
 }
 
-static ompd_rc_t global_icv(struct runtime *runtime, enum icv icv, struct icv_value *value)
+static ompd_rc_t global_icv(struct loaded_runtime *runtime, enum icv icv, struct icv_value *value)
 {
     uint64_t address, word = 0;
     TRY(find_variable(runtime, icv, &address));
@@ -52,14 +52,14 @@ static ompd_rc_t global_icv(struct runtime *runtime, enum icv icv, struct icv_va
     return icv_set(value, (int64_t)word);
 }
 
-static ompd_rc_t read_defaults(struct runtime *runtime, struct record *icvs)
+static ompd_rc_t read_defaults(struct loaded_runtime *runtime, struct record *icvs)
 {
     uint64_t address;
     TRY(find_variable(runtime, ICV_DYN, &address));
     return GOMP_READ(runtime, icvs, address, icvs);
 }
 
-static ompd_rc_t find_list(struct runtime *runtime, enum icv icv, struct icv_list *list)
+static ompd_rc_t find_list(struct loaded_runtime *runtime, enum icv icv, struct icv_list *list)
 {
     struct record defaults;
     TRY(read_defaults(runtime, &defaults));
@@ -68,7 +68,7 @@ static ompd_rc_t find_list(struct runtime *runtime, enum icv icv, struct icv_lis
     return gomp_find_list(runtime, icv, first, list);
 }
 
-static ompd_rc_t list_icv(struct runtime *runtime, enum icv icv, int32_t level, int64_t own,
+static ompd_rc_t list_icv(struct loaded_runtime *runtime, enum icv icv, int32_t level, int64_t own,
                           struct icv_value *value)
 {
     struct icv_list *list =
@@ -94,8 +94,8 @@ static ompd_rc_t schedule(int32_t kind, int32_t chunk, struct icv_value *value)
                : ompd_rc_error;
 }
 
-static ompd_rc_t task_icv(struct runtime *runtime, enum icv icv, const struct task *task,
-                          struct icv_value *value)
+static ompd_rc_t task_icv(struct loaded_runtime *runtime, enum icv icv,
+                          const struct runtime_task *task, struct icv_value *value)
 {
     const struct gomp_layout *layout = gomp_layout_of(runtime);
     struct record record;
@@ -135,7 +135,7 @@ static ompd_rc_t task_icv(struct runtime *runtime, enum icv icv, const struct ta
     }
 }
 
-ompd_rc_t gomp_icv(struct runtime *runtime, enum icv icv, struct icv_owner owner,
+ompd_rc_t gomp_icv(struct loaded_runtime *runtime, enum icv icv, struct icv_owner owner,
                    struct icv_value *value)
 {
     if (owner.task)

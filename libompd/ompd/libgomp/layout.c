@@ -12,10 +12,10 @@ static struct gomp_layout layout_for(enum gomp_generation generation)
     return layout;
 }
 
-ompd_rc_t gomp_attach(struct runtime *runtime)
+ompd_rc_t gomp_attach(struct loaded_runtime *runtime)
 {
     struct gomp *gomp = gomp_of(runtime);
-    struct process *process = runtime->process;
+    struct target_process *process = runtime->process;
     struct code_facts number, level, final;
     TRY(runtime_scan(runtime, "omp_get_thread_num", &number));
     TRY(runtime_scan(runtime, "omp_get_level", &level));

@@ -41,12 +41,12 @@ struct gomp {
 enum { REGION_WITNESS, REGION_OUTER_TEAM, REGION_PRIMARY_NUMBER };
 enum { TASK_SIBLING }; /* a task whose parent is the same, and sure to be current */
 
-static inline struct gomp *gomp_of(const struct runtime *runtime)
+static inline struct gomp *gomp_of(const struct loaded_runtime *runtime)
 {
     return runtime->state;
 }
 
-static inline const struct gomp_layout *gomp_layout_of(const struct runtime *runtime)
+static inline const struct gomp_layout *gomp_layout_of(const struct loaded_runtime *runtime)
 {
     return &gomp_of(runtime)->layout;
 }
@@ -57,97 +57,104 @@ static inline const struct gomp_layout *gomp_layout_of(const struct runtime *run
 #define GOMP_INT(runtime, record, field) record_int(record, gomp_layout_of(runtime)->field)
 
 /* A team's array of pointers to its members' semaphores follows its implicit tasks. */
-static inline uint64_t gomp_releases_of(const struct runtime *runtime, const struct region *region)
+static inline uint64_t gomp_releases_of(const struct loaded_runtime *runtime,
+                                        const struct runtime_region *region)
 {
     const struct gomp_layout *layout = gomp_layout_of(runtime);
     return region->team + layout->team_implicit_tasks + (uint64_t)region->size * layout->task_size;
 }
 
 /* layout.c */
-ompd_rc_t gomp_attach(struct runtime *runtime);
+ompd_rc_t gomp_attach(struct loaded_runtime *runtime);
 
 /* regions.c */
-ompd_rc_t gomp_team_region(struct runtime *runtime, uint64_t team, uint64_t witness,
-                           struct region *region);
-ompd_rc_t gomp_pool_root(struct runtime *runtime, const struct record *pool, uint64_t *root);
-ompd_rc_t gomp_root_region(struct runtime *runtime, uint64_t witness, struct region *region);
+ompd_rc_t gomp_team_region(struct loaded_runtime *runtime, uint64_t team, uint64_t witness,
+                           struct runtime_region *region);
+ompd_rc_t gomp_pool_root(struct loaded_runtime *runtime, const struct record *pool, uint64_t *root);
+ompd_rc_t gomp_root_region(struct loaded_runtime *runtime, uint64_t witness,
+                           struct runtime_region *region);
 /* The level-1 team of a thread that is the primary of all its teams; 0 if it is in none.
  * `unavailable` for a worker. */
-ompd_rc_t gomp_outermost_team(struct runtime *runtime, const struct record *thread, uint64_t *team);
-ompd_rc_t gomp_enclosing_region(struct runtime *runtime, const struct region *region,
-                                struct region *enclosing);
+ompd_rc_t gomp_outermost_team(struct loaded_runtime *runtime, const struct record *thread,
+                              uint64_t *team);
+ompd_rc_t gomp_enclosing_region(struct loaded_runtime *runtime, const struct runtime_region *region,
+                                struct runtime_region *enclosing);
 /* Whether the primary has left. A nested team's workers keep it, freed or not, until they end. */
-ompd_rc_t gomp_has_ended(struct runtime *runtime, const struct region *region, uint64_t pool,
-                         bool *has_ended);
-ompd_rc_t gomp_region_thread(struct runtime *runtime, const struct region *region,
-                             int32_t thread_num, struct thread *thread);
+ompd_rc_t gomp_has_ended(struct loaded_runtime *runtime, const struct runtime_region *region,
+                         uint64_t pool, bool *has_ended);
+ompd_rc_t gomp_region_thread(struct loaded_runtime *runtime, const struct runtime_region *region,
+                             int32_t thread_num, struct runtime_thread *thread);
 
 /* threads.c */
 struct gomp_place {
     struct record thread;
-    struct region region;
+    struct runtime_region region;
     int32_t thread_num;
 };
 /* Where a thread is now. `unavailable` if it is in no region; `idle` then tells if that is why. */
-ompd_rc_t gomp_place_thread(struct runtime *runtime, const struct thread *thread,
+ompd_rc_t gomp_place_thread(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                             struct gomp_place *place, bool *idle);
-ompd_rc_t gomp_find_thread(struct runtime *runtime, uint64_t pthread, bool is_listed,
-                           struct thread *thread);
-ompd_rc_t gomp_thread_region(struct runtime *runtime, const struct thread *thread,
-                             struct region *region, int32_t *thread_num);
-ompd_rc_t gomp_thread_state(struct runtime *runtime, const struct thread *thread,
+ompd_rc_t gomp_find_thread(struct loaded_runtime *runtime, uint64_t pthread, bool is_listed,
+                           struct runtime_thread *thread);
+ompd_rc_t gomp_thread_region(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                             struct runtime_region *region, int32_t *thread_num);
+ompd_rc_t gomp_thread_state(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                             ompd_word_t *state, uint64_t *wait_id);
 
 /* tasks.c */
 /* The task that a record stands for. `unavailable` if it is another team's implicit task. */
-ompd_rc_t gomp_record_task(struct runtime *runtime, const struct region *region, uint64_t address,
-                           struct task *task);
+ompd_rc_t gomp_record_task(struct loaded_runtime *runtime, const struct runtime_region *region,
+                           uint64_t address, struct runtime_task *task);
 /* The record of any task; 0 for an initial task that libgomp has not allocated. */
-ompd_rc_t gomp_task_record(struct runtime *runtime, const struct task *task, uint64_t *address);
-ompd_rc_t gomp_thread_task(struct runtime *runtime, const struct thread *thread, struct task *task);
-ompd_rc_t gomp_region_task(struct runtime *runtime, const struct region *region, int32_t thread_num,
-                           struct task *task);
-ompd_rc_t gomp_generating_task(struct runtime *runtime, const struct task *task,
-                               struct task *generating);
-ompd_rc_t gomp_task_function(struct runtime *runtime, const struct task *task, uint64_t *entry);
-ompd_rc_t gomp_task_info(struct runtime *runtime, const struct task *task, ompdx_task_info_t *info);
-ompd_rc_t gomp_task_at(struct runtime *runtime, const struct region *region, uint64_t address,
-                       struct task *task);
+ompd_rc_t gomp_task_record(struct loaded_runtime *runtime, const struct runtime_task *task,
+                           uint64_t *address);
+ompd_rc_t gomp_thread_task(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                           struct runtime_task *task);
+ompd_rc_t gomp_region_task(struct loaded_runtime *runtime, const struct runtime_region *region,
+                           int32_t thread_num, struct runtime_task *task);
+ompd_rc_t gomp_generating_task(struct loaded_runtime *runtime, const struct runtime_task *task,
+                               struct runtime_task *generating);
+ompd_rc_t gomp_task_function(struct loaded_runtime *runtime, const struct runtime_task *task,
+                             uint64_t *entry);
+ompd_rc_t gomp_task_info(struct loaded_runtime *runtime, const struct runtime_task *task,
+                         ompdx_task_info_t *info);
+ompd_rc_t gomp_task_at(struct loaded_runtime *runtime, const struct runtime_region *region,
+                       uint64_t address, struct runtime_task *task);
 
 /* icv_lists.c */
 /* The items that the environment gave for ICV_NTHREADS or ICV_BIND, whose default is `first`. */
-ompd_rc_t gomp_find_list(struct runtime *runtime, enum icv icv, uint64_t first,
+ompd_rc_t gomp_find_list(struct loaded_runtime *runtime, enum icv icv, uint64_t first,
                          struct icv_list *list);
 
 /* icvs.c */
-ompd_rc_t gomp_icv(struct runtime *runtime, enum icv icv, struct icv_owner owner,
+ompd_rc_t gomp_icv(struct loaded_runtime *runtime, enum icv icv, struct icv_owner owner,
                    struct icv_value *value);
 
 /* pending.c */
-ompd_rc_t gomp_visit_pending(struct runtime *runtime, const struct region *region,
+ompd_rc_t gomp_visit_pending(struct loaded_runtime *runtime, const struct runtime_region *region,
                              const struct task_visitor *visitor);
-ompd_rc_t gomp_visit_successors(struct runtime *runtime, const struct task *task,
+ompd_rc_t gomp_visit_successors(struct loaded_runtime *runtime, const struct runtime_task *task,
                                 const struct task_visitor *visitor);
-ompd_rc_t gomp_task_awaits(struct runtime *runtime, const struct task *waiter,
-                           ompdx_task_wait_t wait, const struct task *task, bool *awaits);
+ompd_rc_t gomp_task_awaits(struct loaded_runtime *runtime, const struct runtime_task *waiter,
+                           ompdx_task_wait_t wait, const struct runtime_task *task, bool *awaits);
 
 /* set_aside.c */
-void gomp_detach(struct runtime *runtime);
+void gomp_detach(struct loaded_runtime *runtime);
 /* Whether a thread whose record is empty belongs to a team nonetheless. */
-ompd_rc_t gomp_is_set_aside(struct runtime *runtime, uint64_t thread, bool *is_set_aside);
+ompd_rc_t gomp_is_set_aside(struct loaded_runtime *runtime, uint64_t thread, bool *is_set_aside);
 /* Whether the record that a region lists for a worker is that worker's, put aside. */
-bool gomp_is_set_aside_member(struct runtime *runtime, const struct region *region,
+bool gomp_is_set_aside_member(struct loaded_runtime *runtime, const struct runtime_region *region,
                               const struct record *worker);
 
 /* barriers.c */
 /* Whether all its members have begun, which for a team at level 1 is told by its pool. */
-bool gomp_nested_team_has_begun(struct runtime *runtime, uint64_t team);
-bool gomp_pool_is_at_work(struct runtime *runtime, uint64_t pool);
-ompd_rc_t gomp_describe_barrier(struct runtime *runtime, const struct gomp_place *place,
-                                const ompdx_wait_hint_t *hint, struct wait *wait);
+bool gomp_nested_team_has_begun(struct loaded_runtime *runtime, uint64_t team);
+bool gomp_pool_is_at_work(struct loaded_runtime *runtime, uint64_t pool);
+ompd_rc_t gomp_describe_barrier(struct loaded_runtime *runtime, const struct gomp_place *place,
+                                const ompdx_wait_hint_t *hint, struct runtime_wait *wait);
 
 /* waits.c */
-ompd_rc_t gomp_describe_wait(struct runtime *runtime, const struct thread *thread,
-                             const ompdx_wait_hint_t *hint, struct wait *wait);
+ompd_rc_t gomp_describe_wait(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                             const ompdx_wait_hint_t *hint, struct runtime_wait *wait);
 
 #endif

@@ -2,8 +2,8 @@
 #include "ompd/libgomp/libgomp.h"
 
 struct queue_walk {
-    struct runtime *runtime;
-    const struct region *region;
+    struct loaded_runtime *runtime;
+    const struct runtime_region *region;
     const struct task_visitor *visitor;
     uint32_t link; /* the offset of a task's place in this kind of queue */
     enum gomp_task_kind wanted;
@@ -12,7 +12,7 @@ struct queue_walk {
 
 static ompd_rc_t visit_list(struct queue_walk *walk, uint64_t first)
 {
-    struct runtime *runtime = walk->runtime;
+    struct loaded_runtime *runtime = walk->runtime;
     struct cycle_guard guard = {0};
     for (uint64_t link = first; link;) {
         struct record record;
@@ -20,7 +20,7 @@ static ompd_rc_t visit_list(struct queue_walk *walk, uint64_t first)
             return ompd_rc_error;
         TRY(GOMP_READ(runtime, task, link - walk->link, &record));
         if (GOMP_INT(runtime, &record, task_kind) == (int32_t)walk->wanted) {
-            struct task task = {
+            struct runtime_task task = {
                 .address = record.address, .region = *walk->region, .kind = ompdx_task_explicit};
             TRY(walk->visitor->visit(walk->visitor, &task));
         }
@@ -35,7 +35,7 @@ static ompd_rc_t visit_list(struct queue_walk *walk, uint64_t first)
 static ompd_rc_t visit_tree(struct queue_walk *walk, uint64_t root, struct map *branches,
                             struct map *seen)
 {
-    struct runtime *runtime = walk->runtime;
+    struct loaded_runtime *runtime = walk->runtime;
     const struct target *target = &runtime->process->target;
     uint64_t address = root, count = 0, unused;
     for (uint64_t done = 0;; map_get(branches, ++done, &address)) {
@@ -57,7 +57,7 @@ static ompd_rc_t visit_tree(struct queue_walk *walk, uint64_t root, struct map *
 
 static ompd_rc_t visit_queue(struct queue_walk *walk, uint64_t address)
 {
-    struct runtime *runtime = walk->runtime;
+    struct loaded_runtime *runtime = walk->runtime;
     struct record queue;
     TRY(GOMP_READ(runtime, queue, address, &queue));
     if (!GOMP_WORD(runtime, &queue, queue_tree))
@@ -72,10 +72,10 @@ static ompd_rc_t visit_queue(struct queue_walk *walk, uint64_t address)
 /* A detached task is only in its parent's queue. We try the tasks that one member has begun. */
 static ompd_rc_t visit_detached(struct queue_walk *walk, int32_t thread_num)
 {
-    struct runtime *runtime = walk->runtime;
+    struct loaded_runtime *runtime = walk->runtime;
     uint32_t children = gomp_layout_of(runtime)->task_children;
-    struct thread thread;
-    struct task task;
+    struct runtime_thread thread;
+    struct runtime_task task;
     TRY(gomp_region_task(runtime, walk->region, thread_num, &task));
     TRY(visit_queue(walk, task.address + children));
     ompd_rc_t rc = gomp_region_thread(runtime, walk->region, thread_num, &thread);
@@ -87,13 +87,13 @@ static ompd_rc_t visit_detached(struct queue_walk *walk, int32_t thread_num)
             return ompd_rc_error;
         if (task.kind == ompdx_task_explicit && task.region.team == walk->region->team)
             TRY(visit_queue(walk, task.address + children));
-        struct task inner = task;
+        struct runtime_task inner = task;
         rc = gomp_generating_task(runtime, &inner, &task);
     }
     return ompd_rc_ok;
 }
 
-ompd_rc_t gomp_visit_pending(struct runtime *runtime, const struct region *region,
+ompd_rc_t gomp_visit_pending(struct loaded_runtime *runtime, const struct runtime_region *region,
                              const struct task_visitor *visitor)
 {
     const struct gomp_layout *layout = gomp_layout_of(runtime);
@@ -113,7 +113,7 @@ ompd_rc_t gomp_visit_pending(struct runtime *runtime, const struct region *regio
     return ompd_rc_ok;
 }
 
-ompd_rc_t gomp_visit_successors(struct runtime *runtime, const struct task *task,
+ompd_rc_t gomp_visit_successors(struct loaded_runtime *runtime, const struct runtime_task *task,
                                 const struct task_visitor *visitor)
 {
     const struct target *target = &runtime->process->target;
@@ -127,7 +127,7 @@ ompd_rc_t gomp_visit_successors(struct runtime *runtime, const struct task *task
     if (count > MAX_TASKS)
         return ompd_rc_error;
     for (uint64_t i = 0; i < count; i++) {
-        struct task successor;
+        struct runtime_task successor;
         TRY(target_read_word(target, dependers + gomp_layout_of(runtime)->dependers_items + 8 * i,
                              &address));
         if (gomp_record_task(runtime, &task->region, address, &successor) != ompd_rc_ok ||
@@ -140,8 +140,8 @@ ompd_rc_t gomp_visit_successors(struct runtime *runtime, const struct task *task
     return ompd_rc_ok;
 }
 
-ompd_rc_t gomp_task_awaits(struct runtime *runtime, const struct task *waiter,
-                           ompdx_task_wait_t wait, const struct task *task, bool *awaits)
+ompd_rc_t gomp_task_awaits(struct loaded_runtime *runtime, const struct runtime_task *waiter,
+                           ompdx_task_wait_t wait, const struct runtime_task *task, bool *awaits)
 {
     struct record outer, inner;
     uint64_t address;

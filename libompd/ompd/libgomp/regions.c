@@ -1,7 +1,7 @@
 /* Regions from teams. Every region has a team but the one at level 0. */
 #include "ompd/libgomp/libgomp.h"
 
-static ompd_rc_t read_team(struct runtime *runtime, uint64_t address, struct record *team)
+static ompd_rc_t read_team(struct loaded_runtime *runtime, uint64_t address, struct record *team)
 {
     const struct gomp_layout *layout = gomp_layout_of(runtime);
     TRY(GOMP_READ(runtime, team, address, team));
@@ -16,13 +16,13 @@ static ompd_rc_t read_team(struct runtime *runtime, uint64_t address, struct rec
     return valid ? ompd_rc_ok : ompd_rc_error;
 }
 
-ompd_rc_t gomp_team_region(struct runtime *runtime, uint64_t address, uint64_t witness,
-                           struct region *region)
+ompd_rc_t gomp_team_region(struct loaded_runtime *runtime, uint64_t address, uint64_t witness,
+                           struct runtime_region *region)
 {
     struct record team;
     TRY(read_team(runtime, address, &team));
     int32_t size = GOMP_INT(runtime, &team, team_size);
-    *region = (struct region){
+    *region = (struct runtime_region){
         .team = address,
         .level = GOMP_INT(runtime, &team, team_parent_level) + 1,
         .active_level = GOMP_INT(runtime, &team, team_parent_active_level) + (size > 1),
@@ -34,8 +34,9 @@ ompd_rc_t gomp_team_region(struct runtime *runtime, uint64_t address, uint64_t w
     return ompd_rc_ok;
 }
 
-static ompd_rc_t outer_team_region(struct runtime *runtime, const struct region *region,
-                                   struct region *outer)
+static ompd_rc_t outer_team_region(struct loaded_runtime *runtime,
+                                   const struct runtime_region *region,
+                                   struct runtime_region *outer)
 {
     int32_t level = region->level;
     TRY(gomp_team_region(runtime, region->private_words[REGION_OUTER_TEAM],
@@ -44,16 +45,17 @@ static ompd_rc_t outer_team_region(struct runtime *runtime, const struct region 
 }
 
 /* Moves outwards for as long as the region's primary is also the primary of the next. */
-static ompd_rc_t follow_primary(struct runtime *runtime, struct region *region)
+static ompd_rc_t follow_primary(struct loaded_runtime *runtime, struct runtime_region *region)
 {
     while (region->level > 1 && region->private_words[REGION_PRIMARY_NUMBER] == 0)
         TRY(outer_team_region(runtime, region, region));
     return ompd_rc_ok;
 }
 
-ompd_rc_t gomp_outermost_team(struct runtime *runtime, const struct record *thread, uint64_t *team)
+ompd_rc_t gomp_outermost_team(struct loaded_runtime *runtime, const struct record *thread,
+                              uint64_t *team)
 {
-    struct region region;
+    struct runtime_region region;
     *team = 0;
     if (GOMP_INT(runtime, thread, thread_number) != 0)
         return ompd_rc_unavailable;
@@ -66,7 +68,7 @@ ompd_rc_t gomp_outermost_team(struct runtime *runtime, const struct record *thre
     return region.level == 1 ? ompd_rc_ok : ompd_rc_unavailable;
 }
 
-static bool is_root_of(struct runtime *runtime, uint64_t address, uint64_t pool)
+static bool is_root_of(struct loaded_runtime *runtime, uint64_t address, uint64_t pool)
 {
     struct record thread;
     uint64_t team;
@@ -76,7 +78,7 @@ static bool is_root_of(struct runtime *runtime, uint64_t address, uint64_t pool)
 }
 
 /* A pool lists its threads only once a team at level 1 has had workers. */
-static ompd_rc_t search_root(struct runtime *runtime, uint64_t pool, uint64_t *root)
+static ompd_rc_t search_root(struct loaded_runtime *runtime, uint64_t pool, uint64_t *root)
 {
     struct gomp *gomp = gomp_of(runtime);
     struct pthreads *pthreads = &runtime->process->pthreads;
@@ -94,7 +96,7 @@ static ompd_rc_t search_root(struct runtime *runtime, uint64_t pool, uint64_t *r
     return ompd_rc_stale_handle;
 }
 
-ompd_rc_t gomp_pool_root(struct runtime *runtime, const struct record *pool, uint64_t *root)
+ompd_rc_t gomp_pool_root(struct loaded_runtime *runtime, const struct record *pool, uint64_t *root)
 {
     uint64_t threads = GOMP_WORD(runtime, pool, pool_threads);
     return threads && gomp_of(runtime)->pools_list_roots
@@ -102,7 +104,7 @@ ompd_rc_t gomp_pool_root(struct runtime *runtime, const struct record *pool, uin
                : search_root(runtime, pool->address, root);
 }
 
-static ompd_rc_t find_root(struct runtime *runtime, uint64_t witness, uint64_t *root)
+static ompd_rc_t find_root(struct loaded_runtime *runtime, uint64_t witness, uint64_t *root)
 {
     struct record thread, pool;
     TRY(GOMP_READ(runtime, thread, witness, &thread));
@@ -115,17 +117,18 @@ static ompd_rc_t find_root(struct runtime *runtime, uint64_t witness, uint64_t *
     return is_root ? ompd_rc_ok : gomp_pool_root(runtime, &pool, root);
 }
 
-ompd_rc_t gomp_root_region(struct runtime *runtime, uint64_t witness, struct region *region)
+ompd_rc_t gomp_root_region(struct loaded_runtime *runtime, uint64_t witness,
+                           struct runtime_region *region)
 {
     uint64_t root;
     TRY(find_root(runtime, witness, &root));
-    *region = (struct region){
+    *region = (struct runtime_region){
         .team = root, .size = 1, .is_initial = true, .private_words = {[REGION_WITNESS] = root}};
     return is_pointer(root, 8) ? ompd_rc_ok : ompd_rc_error;
 }
 
-ompd_rc_t gomp_enclosing_region(struct runtime *runtime, const struct region *region,
-                                struct region *enclosing)
+ompd_rc_t gomp_enclosing_region(struct loaded_runtime *runtime, const struct runtime_region *region,
+                                struct runtime_region *enclosing)
 {
     if (region->is_initial)
         return ompd_rc_unavailable;
@@ -135,8 +138,8 @@ ompd_rc_t gomp_enclosing_region(struct runtime *runtime, const struct region *re
 }
 
 /* A team points to the semaphore inside each worker's record, once that worker has started. */
-static ompd_rc_t find_worker(struct runtime *runtime, const struct region *region, uint64_t number,
-                             uint64_t *worker)
+static ompd_rc_t find_worker(struct loaded_runtime *runtime, const struct runtime_region *region,
+                             uint64_t number, uint64_t *worker)
 {
     const struct gomp_layout *layout = gomp_layout_of(runtime);
     if (number >= (uint64_t)region->size)
@@ -158,7 +161,7 @@ static ompd_rc_t find_worker(struct runtime *runtime, const struct region *regio
                          (uint64_t)record_int(&thread, layout->thread_number) == number;
         return is_member ? ompd_rc_ok : ompd_rc_unavailable;
     }
-    struct region inner;
+    struct runtime_region inner;
     bool is_member = gomp_team_region(runtime, record_word(&thread, layout->thread_team), *worker,
                                       &inner) == ompd_rc_ok &&
                      follow_primary(runtime, &inner) == ompd_rc_ok &&
@@ -167,10 +170,10 @@ static ompd_rc_t find_worker(struct runtime *runtime, const struct region *regio
     return is_member ? ompd_rc_ok : ompd_rc_unavailable;
 }
 
-static ompd_rc_t find_primary(struct runtime *runtime, const struct region *region,
+static ompd_rc_t find_primary(struct loaded_runtime *runtime, const struct runtime_region *region,
                               uint64_t *primary)
 {
-    struct region inner = *region, outer;
+    struct runtime_region inner = *region, outer;
     TRY(follow_primary(runtime, &inner));
     if (inner.level == 1)
         return find_root(runtime, region->private_words[REGION_WITNESS], primary);
@@ -178,11 +181,11 @@ static ompd_rc_t find_primary(struct runtime *runtime, const struct region *regi
     return find_worker(runtime, &outer, inner.private_words[REGION_PRIMARY_NUMBER], primary);
 }
 
-ompd_rc_t gomp_has_ended(struct runtime *runtime, const struct region *region, uint64_t pool,
-                         bool *has_ended)
+ompd_rc_t gomp_has_ended(struct loaded_runtime *runtime, const struct runtime_region *region,
+                         uint64_t pool, bool *has_ended)
 {
     struct record primary;
-    struct region current;
+    struct runtime_region current;
     uint64_t address;
     ompd_rc_t rc = find_primary(runtime, region, &address);
     /* An outer team that is damaged says nothing about this one. */
@@ -203,8 +206,8 @@ ompd_rc_t gomp_has_ended(struct runtime *runtime, const struct region *region, u
     return ompd_rc_ok;
 }
 
-ompd_rc_t gomp_region_thread(struct runtime *runtime, const struct region *region,
-                             int32_t thread_num, struct thread *thread)
+ompd_rc_t gomp_region_thread(struct loaded_runtime *runtime, const struct runtime_region *region,
+                             int32_t thread_num, struct runtime_thread *thread)
 {
     thread->address = region->team;
     if (thread_num != 0)

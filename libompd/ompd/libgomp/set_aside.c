@@ -5,7 +5,7 @@
 /* In the map of listers, on a team's address. */
 enum { TEAM_MARK = 1 };
 
-void gomp_detach(struct runtime *runtime)
+void gomp_detach(struct loaded_runtime *runtime)
 {
     map_clear(&runtime->process->target, &gomp_of(runtime)->listers);
 }
@@ -16,9 +16,9 @@ struct member_list {
     uint32_t first, count;
 };
 
-static ompd_rc_t note_members(struct runtime *runtime, struct member_list list)
+static ompd_rc_t note_members(struct loaded_runtime *runtime, struct member_list list)
 {
-    struct process *process = runtime->process;
+    struct target_process *process = runtime->process;
     struct gomp *gomp = gomp_of(runtime);
     uint64_t *entries, lwp;
     /* A lister is its own key too, so that it is read once. */
@@ -37,17 +37,17 @@ static ompd_rc_t note_members(struct runtime *runtime, struct member_list list)
     return rc;
 }
 
-static bool is_noted(const struct runtime *runtime, uint64_t lister)
+static bool is_noted(const struct loaded_runtime *runtime, uint64_t lister)
 {
     uint64_t unused;
     return map_get(&gomp_of(runtime)->listers, lister, &unused);
 }
 
-static ompd_rc_t note_listers_of(struct runtime *runtime, uint64_t address)
+static ompd_rc_t note_listers_of(struct loaded_runtime *runtime, uint64_t address)
 {
     const struct gomp_layout *layout = gomp_layout_of(runtime);
     struct record thread, pool;
-    struct region region;
+    struct runtime_region region;
     TRY(GOMP_READ(runtime, thread, address, &thread));
     uint64_t pool_address = GOMP_WORD(runtime, &thread, thread_pool);
     if (!pool_address)
@@ -75,7 +75,7 @@ static ompd_rc_t note_listers_of(struct runtime *runtime, uint64_t address)
 }
 
 /* Pools and nested teams gain members only by making threads, so the map lasts until then. */
-static ompd_rc_t refresh_listers(struct runtime *runtime)
+static ompd_rc_t refresh_listers(struct loaded_runtime *runtime)
 {
     struct gomp *gomp = gomp_of(runtime);
     struct pthreads *pthreads = &runtime->process->pthreads;
@@ -98,7 +98,7 @@ static ompd_rc_t refresh_listers(struct runtime *runtime)
 }
 
 /* Until all have begun, an entry may be a leftover that names a thread which is just starting. */
-ompd_rc_t gomp_is_set_aside(struct runtime *runtime, uint64_t thread, bool *is_set_aside)
+ompd_rc_t gomp_is_set_aside(struct loaded_runtime *runtime, uint64_t thread, bool *is_set_aside)
 {
     uint64_t lister;
     TRY(refresh_listers(runtime));
@@ -111,7 +111,7 @@ ompd_rc_t gomp_is_set_aside(struct runtime *runtime, uint64_t thread, bool *is_s
     return ompd_rc_ok;
 }
 
-bool gomp_is_set_aside_member(struct runtime *runtime, const struct region *region,
+bool gomp_is_set_aside_member(struct loaded_runtime *runtime, const struct runtime_region *region,
                               const struct record *worker)
 {
     struct record witness;

@@ -2,14 +2,14 @@
  * by its thread's record. */
 #include "ompd/libgomp/libgomp.h"
 
-ompd_rc_t gomp_region_task(struct runtime *runtime, const struct region *region, int32_t thread_num,
-                           struct task *task)
+ompd_rc_t gomp_region_task(struct loaded_runtime *runtime, const struct runtime_region *region,
+                           int32_t thread_num, struct runtime_task *task)
 {
     const struct gomp_layout *layout = gomp_layout_of(runtime);
-    *task = (struct task){.address = region->team,
-                          .region = *region,
-                          .kind = ompdx_task_initial,
-                          .thread_num = thread_num};
+    *task = (struct runtime_task){.address = region->team,
+                                  .region = *region,
+                                  .kind = ompdx_task_initial,
+                                  .thread_num = thread_num};
     if (!region->is_initial) {
         task->kind = ompdx_task_implicit;
         task->address += layout->team_implicit_tasks + (uint64_t)thread_num * layout->task_size;
@@ -17,8 +17,8 @@ ompd_rc_t gomp_region_task(struct runtime *runtime, const struct region *region,
     return ompd_rc_ok;
 }
 
-ompd_rc_t gomp_record_task(struct runtime *runtime, const struct region *region, uint64_t address,
-                           struct task *task)
+ompd_rc_t gomp_record_task(struct loaded_runtime *runtime, const struct runtime_region *region,
+                           uint64_t address, struct runtime_task *task)
 {
     const struct gomp_layout *layout = gomp_layout_of(runtime);
     uint64_t distance = address - region->team - layout->team_implicit_tasks;
@@ -31,23 +31,26 @@ ompd_rc_t gomp_record_task(struct runtime *runtime, const struct region *region,
     if (kind == GOMP_IMPLICIT)
         return region->is_initial ? gomp_region_task(runtime, region, 0, task)
                                   : ompd_rc_unavailable;
-    *task = (struct task){.address = address, .region = *region, .kind = ompdx_task_explicit};
+    *task =
+        (struct runtime_task){.address = address, .region = *region, .kind = ompdx_task_explicit};
     return kind > GOMP_IMPLICIT && kind <= GOMP_DETACHED ? ompd_rc_ok : ompd_rc_error;
 }
 
-static ompd_rc_t read_parent(const struct runtime *runtime, uint64_t address, uint64_t *parent)
+static ompd_rc_t read_parent(const struct loaded_runtime *runtime, uint64_t address,
+                             uint64_t *parent)
 {
     return target_read_word(&runtime->process->target,
                             address + gomp_layout_of(runtime)->task_parent.offset, parent);
 }
 
-static ompd_rc_t read_team_generator(const struct runtime *runtime, uint64_t team,
+static ompd_rc_t read_team_generator(const struct loaded_runtime *runtime, uint64_t team,
                                      uint64_t *generator)
 {
     return read_parent(runtime, team + gomp_layout_of(runtime)->team_implicit_tasks, generator);
 }
 
-ompd_rc_t gomp_task_record(struct runtime *runtime, const struct task *task, uint64_t *address)
+ompd_rc_t gomp_task_record(struct loaded_runtime *runtime, const struct runtime_task *task,
+                           uint64_t *address)
 {
     *address = task->address;
     if (task->kind != ompdx_task_initial)
@@ -70,7 +73,8 @@ ompd_rc_t gomp_task_record(struct runtime *runtime, const struct task *task, uin
     return ompd_rc_ok;
 }
 
-ompd_rc_t gomp_thread_task(struct runtime *runtime, const struct thread *thread, struct task *task)
+ompd_rc_t gomp_thread_task(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                           struct runtime_task *task)
 {
     struct gomp_place place;
     bool idle;
@@ -86,8 +90,8 @@ ompd_rc_t gomp_thread_task(struct runtime *runtime, const struct thread *thread,
     return generator == task->address ? ompd_rc_unavailable : ompd_rc_ok;
 }
 
-static ompd_rc_t explicit_generator(struct runtime *runtime, const struct task *task,
-                                    struct task *generating)
+static ompd_rc_t explicit_generator(struct loaded_runtime *runtime, const struct runtime_task *task,
+                                    struct runtime_task *generating)
 {
     /* A task that ends clears the parent of its children, but for the blocked ones. */
     uint64_t sibling = task->private_words[TASK_SIBLING];
@@ -101,12 +105,12 @@ static ompd_rc_t explicit_generator(struct runtime *runtime, const struct task *
     return gomp_record_task(runtime, &task->region, parent, generating);
 }
 
-ompd_rc_t gomp_generating_task(struct runtime *runtime, const struct task *task,
-                               struct task *generating)
+ompd_rc_t gomp_generating_task(struct loaded_runtime *runtime, const struct runtime_task *task,
+                               struct runtime_task *generating)
 {
     if (task->kind == ompdx_task_explicit)
         return explicit_generator(runtime, task, generating);
-    struct region enclosing;
+    struct runtime_region enclosing;
     uint64_t parent;
     TRY(gomp_enclosing_region(runtime, &task->region, &enclosing));
     TRY(read_team_generator(runtime, task->region.team, &parent));
@@ -115,7 +119,8 @@ ompd_rc_t gomp_generating_task(struct runtime *runtime, const struct task *task,
     return rc == ompd_rc_unavailable ? ompd_rc_stale_handle : rc;
 }
 
-ompd_rc_t gomp_task_function(struct runtime *runtime, const struct task *task, uint64_t *entry)
+ompd_rc_t gomp_task_function(struct loaded_runtime *runtime, const struct runtime_task *task,
+                             uint64_t *entry)
 {
     struct record record;
     if (task->kind != ompdx_task_explicit)
@@ -130,7 +135,8 @@ ompd_rc_t gomp_task_function(struct runtime *runtime, const struct task *task, u
                : ompd_rc_unavailable;
 }
 
-ompd_rc_t gomp_task_info(struct runtime *runtime, const struct task *task, ompdx_task_info_t *info)
+ompd_rc_t gomp_task_info(struct loaded_runtime *runtime, const struct runtime_task *task,
+                         ompdx_task_info_t *info)
 {
     struct record record;
     TRY(GOMP_READ(runtime, task, task->address, &record));
@@ -144,8 +150,8 @@ ompd_rc_t gomp_task_info(struct runtime *runtime, const struct task *task, ompdx
     return kind > GOMP_IMPLICIT && kind <= GOMP_DETACHED ? ompd_rc_ok : ompd_rc_stale_handle;
 }
 
-ompd_rc_t gomp_task_at(struct runtime *runtime, const struct region *region, uint64_t address,
-                       struct task *task)
+ompd_rc_t gomp_task_at(struct loaded_runtime *runtime, const struct runtime_region *region,
+                       uint64_t address, struct runtime_task *task)
 {
     struct record record, icvs;
     if (!is_pointer(address, 8) || GOMP_READ(runtime, task, address, &record) != ompd_rc_ok ||

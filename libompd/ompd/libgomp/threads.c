@@ -3,7 +3,8 @@
 
 /* A pooled worker keeps its last team, which may be freed, until it gets the next. So we ask
  * whether the pool's root is in that team. */
-static ompd_rc_t is_pooled(struct runtime *runtime, const struct record *worker, bool *pooled)
+static ompd_rc_t is_pooled(struct loaded_runtime *runtime, const struct record *worker,
+                           bool *pooled)
 {
     const struct target *target = &runtime->process->target;
     uint64_t team = GOMP_WORD(runtime, worker, thread_team), listed, root_address, root_team;
@@ -33,7 +34,7 @@ static ompd_rc_t is_pooled(struct runtime *runtime, const struct record *worker,
     return ompd_rc_ok;
 }
 
-ompd_rc_t gomp_place_thread(struct runtime *runtime, const struct thread *thread,
+ompd_rc_t gomp_place_thread(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                             struct gomp_place *place, bool *idle)
 {
     *idle = false;
@@ -65,10 +66,10 @@ ompd_rc_t gomp_place_thread(struct runtime *runtime, const struct thread *thread
                : ompd_rc_unavailable;
 }
 
-ompd_rc_t gomp_find_thread(struct runtime *runtime, uint64_t pthread, bool is_listed,
-                           struct thread *thread)
+ompd_rc_t gomp_find_thread(struct loaded_runtime *runtime, uint64_t pthread, bool is_listed,
+                           struct runtime_thread *thread)
 {
-    struct process *process = runtime->process;
+    struct target_process *process = runtime->process;
     struct record record;
     if (!is_listed)
         TRY(pthreads_check(&process->target, &process->pthreads, pthread));
@@ -79,15 +80,15 @@ ompd_rc_t gomp_find_thread(struct runtime *runtime, uint64_t pthread, bool is_li
     bool is_main = pthread == process->pthreads.main;
     if (!used)
         TRY(gomp_is_set_aside(runtime, record.address, &used));
-    *thread = (struct thread){.address = record.address,
-                              .pthread = pthread,
-                              .is_worker = GOMP_INT(runtime, &record, thread_number) != 0,
-                              .is_unused = !used};
+    *thread = (struct runtime_thread){.address = record.address,
+                                      .pthread = pthread,
+                                      .is_worker = GOMP_INT(runtime, &record, thread_number) != 0,
+                                      .is_unused = !used};
     return used || is_main ? ompd_rc_ok : ompd_rc_unavailable;
 }
 
-ompd_rc_t gomp_thread_region(struct runtime *runtime, const struct thread *thread,
-                             struct region *region, int32_t *thread_num)
+ompd_rc_t gomp_thread_region(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                             struct runtime_region *region, int32_t *thread_num)
 {
     struct gomp_place place;
     bool idle;
@@ -97,7 +98,7 @@ ompd_rc_t gomp_thread_region(struct runtime *runtime, const struct thread *threa
     return ompd_rc_ok;
 }
 
-ompd_rc_t gomp_thread_state(struct runtime *runtime, const struct thread *thread,
+ompd_rc_t gomp_thread_state(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                             ompd_word_t *state, uint64_t *wait_id)
 {
     struct gomp_place place;

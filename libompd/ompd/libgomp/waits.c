@@ -1,8 +1,8 @@
 /* Checks what a stack suggests against the runtime's semaphores and mutexes. */
 #include "ompd/libgomp/libgomp.h"
 
-static ompd_rc_t describe_ordered(struct runtime *runtime, const struct gomp_place *place,
-                                  const ompdx_wait_hint_t *hint, struct wait *wait)
+static ompd_rc_t describe_ordered(struct loaded_runtime *runtime, const struct gomp_place *place,
+                                  const ompdx_wait_hint_t *hint, struct runtime_wait *wait)
 {
     const struct gomp_layout *layout = gomp_layout_of(runtime);
     uint64_t semaphore = place->thread_num ? place->thread.address + layout->thread_release
@@ -17,8 +17,8 @@ static ompd_rc_t describe_ordered(struct runtime *runtime, const struct gomp_pla
 }
 
 /* A nest lock points to the ICVs of the task that owns it. */
-static ompd_rc_t find_nest_owner(struct runtime *runtime, struct region region, uint64_t lock,
-                                 struct task *owner)
+static ompd_rc_t find_nest_owner(struct loaded_runtime *runtime, struct runtime_region region,
+                                 uint64_t lock, struct runtime_task *owner)
 {
     const struct gomp_layout *layout = gomp_layout_of(runtime);
     uint64_t icvs, initial;
@@ -27,7 +27,7 @@ static ompd_rc_t find_nest_owner(struct runtime *runtime, struct region region, 
         return ompd_rc_unavailable;
     while (gomp_record_task(runtime, &region, icvs - layout->task_icvs, owner) ==
            ompd_rc_unavailable) {
-        struct region inner = region;
+        struct runtime_region inner = region;
         TRY(gomp_enclosing_region(runtime, &inner, &region));
     }
     /* At level 0 any implicit task passes for the initial one. */
@@ -35,8 +35,8 @@ static ompd_rc_t find_nest_owner(struct runtime *runtime, struct region region, 
     return initial == icvs - layout->task_icvs ? ompd_rc_ok : ompd_rc_unavailable;
 }
 
-static ompd_rc_t describe_lock(struct runtime *runtime, const struct region *region,
-                               const ompdx_wait_hint_t *hint, struct wait *wait)
+static ompd_rc_t describe_lock(struct loaded_runtime *runtime, const struct runtime_region *region,
+                               const ompdx_wait_hint_t *hint, struct runtime_wait *wait)
 {
     /* The slow path keeps the mutex in its first argument, spinning or asleep. */
     uint64_t mutex = hint->parked ? hint_first_argument(hint) : hint->object;
@@ -53,14 +53,14 @@ static ompd_rc_t describe_lock(struct runtime *runtime, const struct region *reg
     wait->identity = mutex;
     wait->object = range_holds(runtime->module.extent, mutex) ? 0 : mutex;
     wait->object_certainty = wait->owner_certainty = ompdx_exact;
-    struct task owner = {0};
+    struct runtime_task owner = {0};
     if (hint->nest_lock && find_nest_owner(runtime, *region, mutex, &owner) == ompd_rc_ok)
         wait->owner_task = owner;
     return ompd_rc_ok;
 }
 
-ompd_rc_t gomp_describe_wait(struct runtime *runtime, const struct thread *thread,
-                             const ompdx_wait_hint_t *hint, struct wait *wait)
+ompd_rc_t gomp_describe_wait(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                             const ompdx_wait_hint_t *hint, struct runtime_wait *wait)
 {
     struct gomp_place place;
     bool idle;

@@ -1,6 +1,6 @@
 #include "ompd/libomp/libomp.h"
 
-static ompd_word_t omp_version(struct runtime *runtime)
+static ompd_word_t omp_version(struct loaded_runtime *runtime)
 {
     (void)runtime;
     return 201611; /* what every supported version calls itself: the preview of OpenMP 5.0 */

@@ -7,7 +7,7 @@ enum { BARRIER_KINDS = 3, BARRIER_STEP = 4, FLAG_WORDS = 3, DISTRIBUTED_ROUNDS =
 
 /* One kind of barrier, in any pattern but dist. */
 struct gather {
-    struct runtime *runtime;
+    struct loaded_runtime *runtime;
     const struct kmp_place *place;
     const ompdx_wait_hint_t *hint;
     uint64_t offset;  /* of the count of arrivals in each thread */
@@ -26,7 +26,7 @@ static bool has_not_arrived(const struct gather *gather, uint64_t thread)
  * One that gathers awaits a teammate's count of arrivals. */
 static bool awaits_teammate(const struct gather *gather)
 {
-    struct runtime *runtime = gather->runtime;
+    struct loaded_runtime *runtime = gather->runtime;
     const ompdx_wait_hint_t *hint = gather->hint;
     uint64_t root = KMP_WORD(runtime, &gather->place->thread, thread_root);
     for (size_t i = hint->register_count; i + FLAG_WORDS <= hint->word_count; i++) {
@@ -55,7 +55,7 @@ static bool has_leaf_flag(const ompdx_wait_hint_t *hint, uint64_t address, uint6
  * leaves. It waits until each has set a byte of its own count. */
 static bool awaits_leaves(const struct gather *gather)
 {
-    struct runtime *runtime = gather->runtime;
+    struct loaded_runtime *runtime = gather->runtime;
     const struct kmp_place *place = gather->place;
     struct record own, leaf;
     if (KMP_READ(runtime, gather, place->thread.address + gather->offset, &own) != ompd_rc_ok)
@@ -72,8 +72,8 @@ static bool awaits_leaves(const struct gather *gather)
     return false;
 }
 
-static ompd_rc_t judge_gather(struct runtime *runtime, const struct kmp_place *place,
-                              const ompdx_wait_hint_t *hint, struct wait *wait)
+static ompd_rc_t judge_gather(struct loaded_runtime *runtime, const struct kmp_place *place,
+                              const ompdx_wait_hint_t *hint, struct runtime_wait *wait)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     const struct target *target = &runtime->process->target;
@@ -98,7 +98,7 @@ static ompd_rc_t judge_gather(struct runtime *runtime, const struct kmp_place *p
 
 /* Looks among the threads from `first` up to `end`. All waiters ask in turn, so it starts with the
  * one that it found last. */
-static ompd_rc_t find_late_member(struct runtime *runtime, uint64_t pending, uint64_t first,
+static ompd_rc_t find_late_member(struct loaded_runtime *runtime, uint64_t pending, uint64_t first,
                                   uint64_t end, bool *found)
 {
     struct kmp *kmp = kmp_of(runtime);
@@ -117,8 +117,8 @@ static ompd_rc_t find_late_member(struct runtime *runtime, uint64_t pending, uin
 
 /* In the dist pattern each round has an array of the threads that are still pending. The first
  * thread of each group stays pending until the rest of its group has arrived. */
-static ompd_rc_t judge_distributed(struct runtime *runtime, const struct kmp_place *place,
-                                   uint64_t address, struct wait *wait)
+static ompd_rc_t judge_distributed(struct loaded_runtime *runtime, const struct kmp_place *place,
+                                   uint64_t address, struct runtime_wait *wait)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     const struct target *target = &runtime->process->target;
@@ -151,12 +151,12 @@ static ompd_rc_t judge_distributed(struct runtime *runtime, const struct kmp_pla
 }
 
 /* After the gather, the primary waits until no thread runs a task of the current task team. */
-static bool tasks_hold_barrier(struct runtime *runtime, const struct kmp_place *place)
+static bool tasks_hold_barrier(struct loaded_runtime *runtime, const struct kmp_place *place)
 {
     uint64_t task_team = KMP_WORD(runtime, &place->thread, thread_task_team);
     for (int32_t number = 0; task_team && number < place->region.size; number++) {
         struct record member;
-        struct task task;
+        struct runtime_task task;
         if (kmp_region_member(runtime, &place->region, number, &member) == ompd_rc_ok &&
             KMP_WORD(runtime, &member, thread_task_team) == task_team &&
             kmp_task_at(runtime, &place->region, KMP_WORD(runtime, &member, thread_task), &task) ==
@@ -166,8 +166,8 @@ static bool tasks_hold_barrier(struct runtime *runtime, const struct kmp_place *
     return false;
 }
 
-ompd_rc_t kmp_describe_barrier(struct runtime *runtime, const struct kmp_place *place,
-                               const ompdx_wait_hint_t *hint, struct wait *wait)
+ompd_rc_t kmp_describe_barrier(struct loaded_runtime *runtime, const struct kmp_place *place,
+                               const ompdx_wait_hint_t *hint, struct runtime_wait *wait)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     const struct target *target = &runtime->process->target;

@@ -29,7 +29,7 @@ static bool are_bins(const struct target *target, uint64_t address, struct block
 }
 
 /* The pointer to the bins moves between versions, but stays just before the tool information. */
-static ompd_rc_t find_bins(struct runtime *runtime, uint64_t thread, uint64_t *address,
+static ompd_rc_t find_bins(struct loaded_runtime *runtime, uint64_t thread, uint64_t *address,
                            struct block bins[BINS])
 {
     const struct target *target = &runtime->process->target;
@@ -43,8 +43,8 @@ static ompd_rc_t find_bins(struct runtime *runtime, uint64_t thread, uint64_t *a
 }
 
 /* Visits the blocks in use between one free block and the next. */
-static ompd_rc_t visit_run(struct runtime *runtime, const struct region *region, uint64_t address,
-                           const struct task_visitor *visitor, uint32_t *budget)
+static ompd_rc_t visit_run(struct loaded_runtime *runtime, const struct runtime_region *region,
+                           uint64_t address, const struct task_visitor *visitor, uint32_t *budget)
 {
     for (struct block block;; address += (uint64_t)-block.size) {
         TRY(target_read(&runtime->process->target, address, BLOCK_HEADER, &block));
@@ -54,7 +54,7 @@ static ompd_rc_t visit_run(struct runtime *runtime, const struct region *region,
             return ompd_rc_error;
         uint64_t record = (address + BLOCK_HEADER + DESCRIPTOR_SIZE + TASK_ALIGNMENT) &
                           ~(uint64_t)(TASK_ALIGNMENT - 1);
-        struct task task;
+        struct runtime_task task;
         ompdx_task_info_t info;
         if (-block.size > kmp_layout_of(runtime)->task_size &&
             kmp_record_task(runtime, region, record, &task) == ompd_rc_ok &&
@@ -65,7 +65,7 @@ static ompd_rc_t visit_run(struct runtime *runtime, const struct region *region,
     }
 }
 
-ompd_rc_t kmp_visit_detached(struct runtime *runtime, const struct region *region,
+ompd_rc_t kmp_visit_detached(struct loaded_runtime *runtime, const struct runtime_region *region,
                              const struct task_visitor *visitor)
 {
     uint32_t budget = MAX_TASKS;

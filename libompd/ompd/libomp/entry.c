@@ -8,8 +8,8 @@ struct frame_record {
     uint64_t caller_frame, return_address;
 };
 
-static ompd_rc_t active_function(struct runtime *runtime, const struct region *region,
-                                 uint64_t *entry)
+static ompd_rc_t active_function(struct loaded_runtime *runtime,
+                                 const struct runtime_region *region, uint64_t *entry)
 {
     *entry = region->private_words[REGION_FUNCTION];
     if (!range_holds(runtime->module.extent, *entry))
@@ -31,9 +31,9 @@ static ompd_rc_t active_function(struct runtime *runtime, const struct region *r
 
 /* From 16, the part of the fork that serializes a region may be a function of its own, with the
  * same first arguments. */
-static ompd_rc_t find_function_slot(struct runtime *runtime, uint64_t return_address)
+static ompd_rc_t find_function_slot(struct loaded_runtime *runtime, uint64_t return_address)
 {
-    const struct process *process = runtime->process;
+    const struct target_process *process = runtime->process;
     struct kmp *kmp = kmp_of(runtime);
     struct code_facts facts;
     uint64_t fork;
@@ -51,10 +51,10 @@ static ompd_rc_t find_function_slot(struct runtime *runtime, uint64_t return_add
 
 /* A serialized team's own function is that of the region forked last, even a finished one. But
  * each level's exit frame is called from the fork function, which has saved its arguments. */
-static ompd_rc_t serialized_function(struct runtime *runtime, const struct task *task,
-                                     uint64_t *entry)
+static ompd_rc_t serialized_function(struct loaded_runtime *runtime,
+                                     const struct runtime_task *task, uint64_t *entry)
 {
-    struct process *process = runtime->process;
+    struct target_process *process = runtime->process;
     struct kmp *kmp = kmp_of(runtime);
     struct record info;
     struct frame_record frame;
@@ -77,7 +77,8 @@ static ompd_rc_t serialized_function(struct runtime *runtime, const struct task 
     return contradicted ? ompd_rc_unavailable : ompd_rc_ok;
 }
 
-ompd_rc_t kmp_task_function(struct runtime *runtime, const struct task *task, uint64_t *entry)
+ompd_rc_t kmp_task_function(struct loaded_runtime *runtime, const struct runtime_task *task,
+                            uint64_t *entry)
 {
     if (task->kind == ompdx_task_explicit)
         *entry = task->fixed.function;

@@ -32,7 +32,7 @@ static const struct {
     [ICV_BIND] = {"OMP_PROC_BIND", NULL, 0},
 };
 
-static ompd_rc_t find_variable(struct runtime *runtime, enum icv icv, uint64_t *address)
+static ompd_rc_t find_variable(struct loaded_runtime *runtime, enum icv icv, uint64_t *address)
 {
     uint64_t *known = &kmp_of(runtime)->icv_variables[icv];
     if (!*known && variables[icv].setting) {
@@ -43,10 +43,10 @@ static ompd_rc_t find_variable(struct runtime *runtime, enum icv icv, uint64_t *
         *known = facts.returns ? facts.last_global : 0;
     }
     *address = *known;
-    return *known ? ompd_rc_ok : ompd_rc_unavailable;
+    return *known ? ompd_rc_ok : ompd_rc_unsupported;
 }
 
-static ompd_rc_t global_icv(struct runtime *runtime, enum icv icv, struct icv_value *value)
+static ompd_rc_t global_icv(struct loaded_runtime *runtime, enum icv icv, struct icv_value *value)
 {
     uint64_t address = kmp_of(runtime)->debug_state, word = 0;
     if (icv != ICV_DEBUG)
@@ -59,8 +59,8 @@ static ompd_rc_t global_icv(struct runtime *runtime, enum icv icv, struct icv_va
     return icv_set(value, icv == ICV_WAIT_POLICY ? word == KMP_TURNAROUND : (int64_t)word);
 }
 
-static ompd_rc_t default_allocator(struct runtime *runtime, const struct thread *thread,
-                                   struct icv_value *value)
+static ompd_rc_t default_allocator(struct loaded_runtime *runtime,
+                                   const struct runtime_thread *thread, struct icv_value *value)
 {
     struct kmp *kmp = kmp_of(runtime);
     if (!kmp->allocator_offset) {
@@ -68,7 +68,7 @@ static ompd_rc_t default_allocator(struct runtime *runtime, const struct thread 
         TRY(runtime_scan(runtime, "__kmpc_get_default_allocator", &facts));
         if (facts.last_field <= kmp->layout.thread_teams_function.offset ||
             facts.last_field >= kmp->layout.thread_tool_info)
-            return ompd_rc_unavailable;
+            return ompd_rc_unsupported;
         kmp->allocator_offset = (uint32_t)facts.last_field;
     }
     uint64_t allocator;
@@ -85,21 +85,23 @@ static ompd_rc_t schedule(int32_t type, int32_t chunk, struct icv_value *value)
         SCHEDULE_GUIDED, SCHEDULE_STATIC_STEAL};
     uint32_t plain = (uint32_t)(type & ~(KMP_MONOTONIC | KMP_NONMONOTONIC));
     if (plain - KMP_FIRST_SCHEDULE >= COUNT_OF(kinds) || !kinds[plain - KMP_FIRST_SCHEDULE])
-        return ompd_rc_unavailable;
+        return ompd_rc_unsupported;
     value->count = SCHEDULE_ITEMS;
     value->items[SCHEDULE_KIND] = kinds[plain - KMP_FIRST_SCHEDULE];
     value->items[SCHEDULE_CHUNK] =
         value->items[SCHEDULE_KIND] == SCHEDULE_STATIC && plain != KMP_CHUNKED_STATIC ? 0 : chunk;
-    value->items[SCHEDULE_MODIFIER] = type & KMP_MONOTONIC      ? SCHEDULE_MONOTONIC
-                                      : type & KMP_NONMONOTONIC ? SCHEDULE_NONMONOTONIC
-                                                                : SCHEDULE_UNMODIFIED;
+    value->items[SCHEDULE_MODIFIER] = SCHEDULE_UNMODIFIED;
+    if (type & KMP_MONOTONIC)
+        value->items[SCHEDULE_MODIFIER] = SCHEDULE_MONOTONIC;
+    else if (type & KMP_NONMONOTONIC)
+        value->items[SCHEDULE_MODIFIER] = SCHEDULE_NONMONOTONIC;
     return ompd_rc_ok;
 }
 
 /* An outer serialized level shares its record with the inner ones, which save the old values when
  * they first change any. */
-static ompd_rc_t restore_outer_icvs(struct runtime *runtime, const struct region *region,
-                                    struct record *task)
+static ompd_rc_t restore_outer_icvs(struct loaded_runtime *runtime,
+                                    const struct runtime_region *region, struct record *task)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     const struct target *target = &runtime->process->target;
@@ -113,7 +115,7 @@ static ompd_rc_t restore_outer_icvs(struct runtime *runtime, const struct region
     for (; address; address = record_word(&saved, layout->saved_icvs_next)) {
         if (!cycle_guard_step(&guard, address, MAX_LEVELS) ||
             KMP_READ(runtime, saved_icvs, address, &saved) != ompd_rc_ok)
-            return ompd_rc_unavailable;
+            return ompd_rc_error;
         if (record_int(&saved, layout->saved_icvs_depth) <= depth)
             break;
         memcpy(task->bytes + layout->task_icvs, saved.bytes, layout->task_icvs_size);
@@ -121,13 +123,13 @@ static ompd_rc_t restore_outer_icvs(struct runtime *runtime, const struct region
     return ompd_rc_ok;
 }
 
-static struct icv_list *list_of(const struct runtime *runtime, enum icv icv)
+static struct icv_list *list_of(const struct loaded_runtime *runtime, enum icv icv)
 {
     return icv == ICV_BIND ? &kmp_of(runtime)->bind_list : &kmp_of(runtime)->nthreads_list;
 }
 
-static ompd_rc_t list_icv(struct runtime *runtime, enum icv icv, const struct task *task,
-                          int32_t own, struct icv_value *value)
+static ompd_rc_t list_icv(struct loaded_runtime *runtime, enum icv icv,
+                          const struct runtime_task *task, int32_t own, struct icv_value *value)
 {
     struct icv_list *list = list_of(runtime, icv);
     if (!list->known) {
@@ -146,16 +148,16 @@ static ompd_rc_t list_icv(struct runtime *runtime, enum icv icv, const struct ta
     /* An inner serialized level overwrites the count with the list's next item, and saves none. */
     if (icv == ICV_NTHREADS && level + 1 < list->length &&
         (uint64_t)level < task->region.private_words[REGION_TOP_LEVEL])
-        return ompd_rc_unavailable;
+        return ompd_rc_needs_state_tracking;
     icv_set(value, icv == ICV_BIND && own == KMP_BIND_INTEL ? 1 : own);
     return icv_append_levels(&runtime->process->target, value, list, 4, level);
 }
 
-static ompd_rc_t task_icv(struct runtime *runtime, enum icv icv, const struct task *task,
-                          struct icv_value *value)
+static ompd_rc_t task_icv(struct loaded_runtime *runtime, enum icv icv,
+                          const struct runtime_task *task, struct icv_value *value)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
-    struct task resolved;
+    struct runtime_task resolved;
     struct record record;
     if (icv == ICV_FINAL && task->kind != ompdx_task_explicit)
         return icv_set(value, 0);
@@ -189,7 +191,7 @@ static ompd_rc_t task_icv(struct runtime *runtime, enum icv icv, const struct ta
     }
 }
 
-ompd_rc_t kmp_icv(struct runtime *runtime, enum icv icv, struct icv_owner owner,
+ompd_rc_t kmp_icv(struct loaded_runtime *runtime, enum icv icv, struct icv_owner owner,
                   struct icv_value *value)
 {
     if (owner.task)
@@ -198,22 +200,28 @@ ompd_rc_t kmp_icv(struct runtime *runtime, enum icv icv, struct icv_owner owner,
                         : global_icv(runtime, icv, value);
 }
 
-bool kmp_quick_icv(struct runtime *runtime, const struct thread *thread, enum icv icv,
-                   struct icv_value *value)
+bool kmp_quick_icv(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                   enum icv icv, struct icv_value *value)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     const struct icv_list *list = list_of(runtime, icv);
     struct record record;
-    struct field field = icv == ICV_THREAD_NUM ? layout->thread_number
-                         : icv == ICV_DYN      ? layout->task_dynamic
-                         : icv == ICV_NTHREADS ? layout->task_nthreads
-                                               : layout->task_default_device;
+    if (icv == ICV_THREAD_NUM) {
+        if (!kmp_is_working(runtime, thread, &record))
+            return false;
+        icv_set(value, record_int(&record, layout->thread_number));
+        return true;
+    }
     /* The rest of a list depends on the level. */
     if (icv == ICV_NTHREADS && (!list->known || list->length > 1))
         return false;
-    if (icv == ICV_THREAD_NUM ? !kmp_is_working(runtime, thread, &record)
-                              : !kmp_read_running_task(runtime, thread, NULL, &record))
+    if (!kmp_read_running_task(runtime, thread, NULL, &record))
         return false;
+    struct field field = layout->task_default_device;
+    if (icv == ICV_DYN)
+        field = layout->task_dynamic;
+    else if (icv == ICV_NTHREADS)
+        field = layout->task_nthreads;
     icv_set(value, record_int(&record, field));
     return true;
 }

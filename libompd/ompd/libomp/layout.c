@@ -29,17 +29,17 @@ enum { AFTER_TABLE_LOCATIONS, AFTER_TABLE_STATE, AFTER_TABLE_WORDS };
 enum { MAX_DATA_SIZE = 4 << 20, NEAR_WORDS = 16 };
 
 /* Clang lays the variables out upwards, and GCC downwards. */
-struct table {
+struct offset_table {
     const uint64_t *first;
     ptrdiff_t step;
 };
 
-static int64_t table_word(struct table table, int index)
+static int64_t table_word(struct offset_table table, int index)
 {
     return (int64_t)table.first[index * table.step];
 }
 
-static bool is_table(struct table table)
+static bool is_table(struct offset_table table)
 {
     if (table_word(table, SIZES + SIZE_INT) != 4 || table_word(table, SIZES + SIZE_CHAR) != 1)
         return false;
@@ -56,7 +56,7 @@ static bool is_table(struct table table)
     return true;
 }
 
-static bool apply_table(struct table table, struct kmp_layout *layout)
+static bool apply_table(struct offset_table table, struct kmp_layout *layout)
 {
     bool valid = true;
     *layout = (struct kmp_layout){0};
@@ -82,13 +82,13 @@ static bool apply_table(struct table table, struct kmp_layout *layout)
            layout->task_icvs + layout->task_icvs_size <= layout->task.high;
 }
 
-static ompd_rc_t search_table(struct runtime *runtime, uint64_t address, const uint64_t *words,
-                              size_t count)
+static ompd_rc_t search_table(struct loaded_runtime *runtime, uint64_t address,
+                              const uint64_t *words, size_t count)
 {
     enum { SPAN = TABLE_WORDS + AFTER_TABLE_WORDS };
-    struct table found = {0};
+    struct offset_table found = {0};
     for (size_t i = 0; i + SPAN <= count; i++) {
-        const struct table directions[] = {{words + i, 1}, {words + i + SPAN - 1, -1}};
+        const struct offset_table directions[] = {{words + i, 1}, {words + i + SPAN - 1, -1}};
         for (size_t d = 0; d < COUNT_OF(directions); d++) {
             if (!is_table(directions[d]))
                 continue;
@@ -108,7 +108,7 @@ static ompd_rc_t search_table(struct runtime *runtime, uint64_t address, const u
     return ompd_rc_ok;
 }
 
-static ompd_rc_t find_table(struct runtime *runtime)
+static ompd_rc_t find_table(struct loaded_runtime *runtime)
 {
     const struct target *target = &runtime->process->target;
     struct range pool;
@@ -126,7 +126,7 @@ static ompd_rc_t find_table(struct runtime *runtime)
 }
 
 /* The variable that two functions both use first. */
-static ompd_rc_t first_global(const struct runtime *runtime, const char *function,
+static ompd_rc_t first_global(const struct loaded_runtime *runtime, const char *function,
                               const char *witness, uint64_t *variable)
 {
     struct code_facts first, second;
@@ -140,7 +140,7 @@ static ompd_rc_t first_global(const struct runtime *runtime, const char *functio
 
 /* A barrier checks its caller against the capacity of the array of threads, after whatever a build
  * with assertions reads first. The array of roots follows that array, which tells the right one. */
-static ompd_rc_t find_capacity(struct runtime *runtime, uint64_t array)
+static ompd_rc_t find_capacity(struct loaded_runtime *runtime, uint64_t array)
 {
     const struct target *target = &runtime->process->target;
     struct kmp *kmp = kmp_of(runtime);
@@ -160,7 +160,7 @@ static ompd_rc_t find_capacity(struct runtime *runtime, uint64_t array)
                           "the size of its array of threads is not known");
 }
 
-ompd_rc_t kmp_attach(struct runtime *runtime)
+ompd_rc_t kmp_attach(struct loaded_runtime *runtime)
 {
     const struct target *target = &runtime->process->target;
     struct kmp *kmp = kmp_of(runtime);
@@ -186,7 +186,7 @@ ompd_rc_t kmp_attach(struct runtime *runtime)
     return find_capacity(runtime, array);
 }
 
-ompd_rc_t kmp_require_tracking(struct runtime *runtime)
+ompd_rc_t kmp_require_tracking(struct loaded_runtime *runtime)
 {
     struct kmp *kmp = kmp_of(runtime);
     if (kmp->tracks)
@@ -204,7 +204,7 @@ ompd_rc_t kmp_require_tracking(struct runtime *runtime)
     return kmp->tracks ? ompd_rc_ok : ompd_rc_needs_state_tracking;
 }
 
-bool kmp_exports(const struct runtime *runtime, const char *name)
+bool kmp_exports(const struct loaded_runtime *runtime, const char *name)
 {
     struct range symbol;
     return runtime_symbol(runtime, name, &symbol) == ompd_rc_ok;

@@ -35,7 +35,7 @@ struct kmp {
     bool tracks; /* states, frames and scheduling tasks. Once on, it stays on until shutdown. */
 
     struct icv_list nthreads_list, bind_list;
-    struct region last_root; /* the last initial region that a chain of tasks led to */
+    struct runtime_region last_root; /* the last initial region that a chain of tasks led to */
     /* The task that a thread was last seen to run. */
     struct {
         uint64_t thread, task, exit_frame;
@@ -63,12 +63,12 @@ enum { TASK_RECORD, TASK_INFO, TASK_SAVED_LEVELS, TASK_ORDER };
 /* How the order of explicit tasks and serialized levels in one team is known. */
 enum task_order { ORDER_UNRESOLVED, ORDER_PLAIN, ORDER_TRACKED, ORDER_GUESSED };
 
-static inline struct kmp *kmp_of(const struct runtime *runtime)
+static inline struct kmp *kmp_of(const struct loaded_runtime *runtime)
 {
     return runtime->state;
 }
 
-static inline const struct kmp_layout *kmp_layout_of(const struct runtime *runtime)
+static inline const struct kmp_layout *kmp_layout_of(const struct loaded_runtime *runtime)
 {
     return &kmp_of(runtime)->layout;
 }
@@ -79,98 +79,106 @@ static inline const struct kmp_layout *kmp_layout_of(const struct runtime *runti
 #define KMP_INT(runtime, record, field) record_int(record, kmp_layout_of(runtime)->field)
 
 /* layout.c */
-ompd_rc_t kmp_attach(struct runtime *runtime);
-ompd_rc_t kmp_require_tracking(struct runtime *runtime);
-bool kmp_exports(const struct runtime *runtime, const char *name);
+ompd_rc_t kmp_attach(struct loaded_runtime *runtime);
+ompd_rc_t kmp_require_tracking(struct loaded_runtime *runtime);
+bool kmp_exports(const struct loaded_runtime *runtime, const char *name);
 
 /* settings.c */
-ompd_rc_t kmp_find_setting(struct runtime *runtime, const char *name, uint64_t *variable);
+ompd_rc_t kmp_find_setting(struct loaded_runtime *runtime, const char *name, uint64_t *variable);
 
 /* threads.c */
 struct kmp_place {
     struct record thread, team;
-    struct region region;
+    struct runtime_region region;
     int32_t thread_num;
 };
 /* Where a thread is now. `unavailable` if it is in no region; `idle` then tells if that is why. */
-ompd_rc_t kmp_place_thread(struct runtime *runtime, const struct thread *thread,
+ompd_rc_t kmp_place_thread(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                            struct kmp_place *place, bool *idle);
-ompd_rc_t kmp_thread_by_gtid(struct runtime *runtime, int32_t gtid, struct record *thread);
-ompd_rc_t kmp_read_thread(struct runtime *runtime, const struct thread *thread,
+ompd_rc_t kmp_thread_by_gtid(struct loaded_runtime *runtime, int32_t gtid, struct record *thread);
+ompd_rc_t kmp_read_thread(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                           struct record *record);
-bool kmp_may_be_helper(const struct runtime *runtime, const struct record *thread);
-void kmp_detach(struct runtime *runtime);
-ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, bool is_listed,
-                          struct thread *thread);
-ompd_rc_t kmp_thread_region(struct runtime *runtime, const struct thread *thread,
-                            struct region *region, int32_t *thread_num);
+bool kmp_may_be_helper(const struct loaded_runtime *runtime, const struct record *thread);
+void kmp_detach(struct loaded_runtime *runtime);
+ompd_rc_t kmp_find_thread(struct loaded_runtime *runtime, uint64_t pthread, bool is_listed,
+                          struct runtime_thread *thread);
+ompd_rc_t kmp_thread_region(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                            struct runtime_region *region, int32_t *thread_num);
 
 /* running.c: each is false unless the thread is provably in a task's code, inside a region. */
-bool kmp_is_working(struct runtime *runtime, const struct thread *thread, struct record *record);
+bool kmp_is_working(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                    struct record *record);
 /* `record` is the thread's, from kmp_is_working, or null. */
-bool kmp_read_running_task(struct runtime *runtime, const struct thread *thread,
+bool kmp_read_running_task(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                            const struct record *record, struct record *task);
 
 /* regions.c */
 /* The innermost region of a team, as its member `thread_num` sees it. */
-ompd_rc_t kmp_team_region(struct runtime *runtime, const struct record *team, int32_t thread_num,
-                          bool in_teams, struct region *region);
-ompd_rc_t kmp_enclosing_region(struct runtime *runtime, const struct region *region,
-                               struct region *enclosing);
-ompd_rc_t kmp_region_member(struct runtime *runtime, const struct region *region,
+ompd_rc_t kmp_team_region(struct loaded_runtime *runtime, const struct record *team,
+                          int32_t thread_num, bool in_teams, struct runtime_region *region);
+ompd_rc_t kmp_enclosing_region(struct loaded_runtime *runtime, const struct runtime_region *region,
+                               struct runtime_region *enclosing);
+ompd_rc_t kmp_region_member(struct loaded_runtime *runtime, const struct runtime_region *region,
                             int32_t thread_num, struct record *thread);
-ompd_rc_t kmp_region_thread(struct runtime *runtime, const struct region *region,
-                            int32_t thread_num, struct thread *thread);
+ompd_rc_t kmp_region_thread(struct loaded_runtime *runtime, const struct runtime_region *region,
+                            int32_t thread_num, struct runtime_thread *thread);
 
 /* tasks.c */
 /* The task that a record of the region's team stands for, if the team has one level. */
-ompd_rc_t kmp_record_task(struct runtime *runtime, const struct region *region, uint64_t address,
-                          struct task *task);
+ompd_rc_t kmp_record_task(struct loaded_runtime *runtime, const struct runtime_region *region,
+                          uint64_t address, struct runtime_task *task);
 /* Fills in the private words of a task that was not reached from its thread. */
-ompd_rc_t kmp_resolve_task(struct runtime *runtime, const struct task *task, struct task *resolved);
-ompd_rc_t kmp_thread_task(struct runtime *runtime, const struct thread *thread, struct task *task);
-ompd_rc_t kmp_region_task(struct runtime *runtime, const struct region *region, int32_t thread_num,
-                          struct task *task);
-ompd_rc_t kmp_generating_task(struct runtime *runtime, const struct task *task,
-                              struct task *generating);
-ompd_rc_t kmp_task_info(struct runtime *runtime, const struct task *task, ompdx_task_info_t *info);
-ompd_rc_t kmp_task_at(struct runtime *runtime, const struct region *region, uint64_t address,
-                      struct task *task);
+ompd_rc_t kmp_resolve_task(struct loaded_runtime *runtime, const struct runtime_task *task,
+                           struct runtime_task *resolved);
+ompd_rc_t kmp_thread_task(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                          struct runtime_task *task);
+ompd_rc_t kmp_region_task(struct loaded_runtime *runtime, const struct runtime_region *region,
+                          int32_t thread_num, struct runtime_task *task);
+ompd_rc_t kmp_generating_task(struct loaded_runtime *runtime, const struct runtime_task *task,
+                              struct runtime_task *generating);
+ompd_rc_t kmp_task_info(struct loaded_runtime *runtime, const struct runtime_task *task,
+                        ompdx_task_info_t *info);
+ompd_rc_t kmp_task_at(struct loaded_runtime *runtime, const struct runtime_region *region,
+                      uint64_t address, struct runtime_task *task);
 
 /* task_order.c */
-ompd_rc_t kmp_task_order(struct runtime *runtime, const struct region *region, uint64_t innermost,
-                         enum task_order *order, uint64_t *saved_levels);
+ompd_rc_t kmp_task_order(struct loaded_runtime *runtime, const struct runtime_region *region,
+                         uint64_t innermost, enum task_order *order, uint64_t *saved_levels);
 
 /* tracking.c */
-ompd_rc_t kmp_read_task_info(struct runtime *runtime, const struct task *task, struct record *info);
-ompd_rc_t kmp_thread_state(struct runtime *runtime, const struct thread *thread, ompd_word_t *state,
-                           uint64_t *wait_id);
-ompd_rc_t kmp_scheduling_task(struct runtime *runtime, const struct task *task,
-                              struct task *scheduling);
-ompd_rc_t kmp_task_frames(struct runtime *runtime, const struct task *task, struct frames *frames);
-ompd_rc_t kmp_tool_data(struct runtime *runtime, const struct thread *thread,
-                        const struct region *region, const struct task *task, uint64_t *data);
+ompd_rc_t kmp_read_task_info(struct loaded_runtime *runtime, const struct runtime_task *task,
+                             struct record *info);
+ompd_rc_t kmp_thread_state(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                           ompd_word_t *state, uint64_t *wait_id);
+ompd_rc_t kmp_scheduling_task(struct loaded_runtime *runtime, const struct runtime_task *task,
+                              struct runtime_task *scheduling);
+ompd_rc_t kmp_task_frames(struct loaded_runtime *runtime, const struct runtime_task *task,
+                          struct task_frames *frames);
+ompd_rc_t kmp_tool_data(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                        const struct runtime_region *region, const struct runtime_task *task,
+                        uint64_t *data);
 
 /* entry.c */
-ompd_rc_t kmp_task_function(struct runtime *runtime, const struct task *task, uint64_t *entry);
+ompd_rc_t kmp_task_function(struct loaded_runtime *runtime, const struct runtime_task *task,
+                            uint64_t *entry);
 
 /* icvs.c */
-ompd_rc_t kmp_icv(struct runtime *runtime, enum icv icv, struct icv_owner owner,
+ompd_rc_t kmp_icv(struct loaded_runtime *runtime, enum icv icv, struct icv_owner owner,
                   struct icv_value *value);
 
-bool kmp_quick_icv(struct runtime *runtime, const struct thread *thread, enum icv icv,
-                   struct icv_value *value);
+bool kmp_quick_icv(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                   enum icv icv, struct icv_value *value);
 
 /* pending.c */
-ompd_rc_t kmp_visit_pending(struct runtime *runtime, const struct region *region,
+ompd_rc_t kmp_visit_pending(struct loaded_runtime *runtime, const struct runtime_region *region,
                             const struct task_visitor *visitor);
-ompd_rc_t kmp_visit_successors(struct runtime *runtime, const struct task *task,
+ompd_rc_t kmp_visit_successors(struct loaded_runtime *runtime, const struct runtime_task *task,
                                const struct task_visitor *visitor);
-ompd_rc_t kmp_task_awaits(struct runtime *runtime, const struct task *waiter,
-                          ompdx_task_wait_t wait, const struct task *task, bool *awaits);
+ompd_rc_t kmp_task_awaits(struct loaded_runtime *runtime, const struct runtime_task *waiter,
+                          ompdx_task_wait_t wait, const struct runtime_task *task, bool *awaits);
 
 /* detached.c */
-ompd_rc_t kmp_visit_detached(struct runtime *runtime, const struct region *region,
+ompd_rc_t kmp_visit_detached(struct loaded_runtime *runtime, const struct runtime_region *region,
                              const struct task_visitor *visitor);
 
 /* lock_table.c */
@@ -179,7 +187,7 @@ struct kmp_lock_entry {
     bool speculates; /* its waiters may poll it without joining its queue */
 };
 /* The entry that a lock variable or a critical's name stands for. `unavailable` if it has none. */
-ompd_rc_t kmp_find_lock_entry(struct runtime *runtime, uint64_t variable, bool is_critical,
+ompd_rc_t kmp_find_lock_entry(struct loaded_runtime *runtime, uint64_t variable, bool is_critical,
                               struct kmp_lock_entry *entry);
 
 /* lock_kinds.c */
@@ -195,26 +203,26 @@ struct kmp_lock {
     bool is_changing_hands; /* of a drdpa lock: the thread that is served has not noticed yet */
 };
 /* Tells a lock's kind from its contents. `unsupported` if they are those of no known kind. */
-ompd_rc_t kmp_read_lock(struct runtime *runtime, uint64_t address, struct kmp_lock *lock);
+ompd_rc_t kmp_read_lock(struct loaded_runtime *runtime, uint64_t address, struct kmp_lock *lock);
 /* Whether a thread's registers and stack show that it is in the loop that acquires this lock. */
 bool kmp_shows_acquiring(const struct kmp_lock *lock, int32_t gtid, const ompdx_wait_hint_t *hint);
 /* Sets `blocked` and its certainty, for a thread that wants this lock and is on no queue. */
-void kmp_judge_lock(const struct runtime *runtime, const struct kmp_lock *lock, int32_t gtid,
-                    const ompdx_wait_hint_t *hint, struct wait *wait);
+void kmp_judge_lock(const struct loaded_runtime *runtime, const struct kmp_lock *lock, int32_t gtid,
+                    const ompdx_wait_hint_t *hint, struct runtime_wait *wait);
 
 /* locks.c */
-ompd_rc_t kmp_describe_lock(struct runtime *runtime, const struct record *thread,
-                            const ompdx_wait_hint_t *hint, struct wait *wait);
+ompd_rc_t kmp_describe_lock(struct loaded_runtime *runtime, const struct record *thread,
+                            const ompdx_wait_hint_t *hint, struct runtime_wait *wait);
 
 /* barriers.c */
-ompd_rc_t kmp_describe_barrier(struct runtime *runtime, const struct kmp_place *place,
-                               const ompdx_wait_hint_t *hint, struct wait *wait);
+ompd_rc_t kmp_describe_barrier(struct loaded_runtime *runtime, const struct kmp_place *place,
+                               const ompdx_wait_hint_t *hint, struct runtime_wait *wait);
 
 /* waits.c */
 /* Whether the thread is in a loop in which it may be waiting for another iteration. */
-bool kmp_may_await_iteration(struct runtime *runtime, const struct record *thread);
-bool kmp_hides_wait(struct runtime *runtime, const struct thread *thread);
-ompd_rc_t kmp_describe_wait(struct runtime *runtime, const struct thread *thread,
-                            const ompdx_wait_hint_t *hint, struct wait *wait);
+bool kmp_may_await_iteration(struct loaded_runtime *runtime, const struct record *thread);
+bool kmp_hides_wait(struct loaded_runtime *runtime, const struct runtime_thread *thread);
+ompd_rc_t kmp_describe_wait(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                            const ompdx_wait_hint_t *hint, struct runtime_wait *wait);
 
 #endif

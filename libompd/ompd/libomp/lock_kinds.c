@@ -37,7 +37,7 @@ static void set_tickets(struct kmp_lock *lock, uint32_t serving, uint32_t next)
 
 /* A holder writes the next ticket into that ticket's poll as it leaves. Only when the next holder
  * runs does it note that it is being served. */
-static ompd_rc_t decode_drdpa_lock(struct runtime *runtime, const struct record *record,
+static ompd_rc_t decode_drdpa_lock(struct loaded_runtime *runtime, const struct record *record,
                                    struct kmp_lock *lock)
 {
     uint64_t serving = KMP_WORD(runtime, record, drdpa_serving), granted;
@@ -52,7 +52,7 @@ static ompd_rc_t decode_drdpa_lock(struct runtime *runtime, const struct record 
     return ompd_rc_ok;
 }
 
-static bool is_drdpa_lock(struct runtime *runtime, uint64_t address, struct record *record)
+static bool is_drdpa_lock(struct loaded_runtime *runtime, uint64_t address, struct record *record)
 {
     return KMP_READ(runtime, drdpa, address, record) == ompd_rc_ok &&
            is_pointer(KMP_WORD(runtime, record, drdpa_polls), 64) &&
@@ -60,7 +60,7 @@ static bool is_drdpa_lock(struct runtime *runtime, uint64_t address, struct reco
                (uint64_t)KMP_INT(runtime, record, drdpa_poll_count);
 }
 
-ompd_rc_t kmp_read_lock(struct runtime *runtime, uint64_t address, struct kmp_lock *lock)
+ompd_rc_t kmp_read_lock(struct loaded_runtime *runtime, uint64_t address, struct kmp_lock *lock)
 {
     int32_t word;
     struct record record, drdpa;
@@ -119,8 +119,8 @@ bool kmp_shows_acquiring(const struct kmp_lock *lock, int32_t gtid, const ompdx_
 }
 
 /* A waiter whose turn has come may not have run since, so only its ticket tells. */
-static void judge_ticket_lock(const struct runtime *runtime, const struct kmp_lock *lock,
-                              const ompdx_wait_hint_t *hint, struct wait *wait)
+static void judge_ticket_lock(const struct loaded_runtime *runtime, const struct kmp_lock *lock,
+                              const ompdx_wait_hint_t *hint, struct runtime_wait *wait)
 {
     /* The loop passes the counter and the ticket to the function that compares them. */
     uint64_t counter = lock->address + kmp_layout_of(runtime)->ticket_serving.offset, ticket;
@@ -137,15 +137,15 @@ static void judge_ticket_lock(const struct runtime *runtime, const struct kmp_lo
 }
 
 static void judge_drdpa_lock(const struct kmp_lock *lock, const ompdx_wait_hint_t *hint,
-                             struct wait *wait)
+                             struct runtime_wait *wait)
 {
     bool may_be_served = lock->is_changing_hands && hint_holds_int(hint, lock->serving, 1);
     if (holds_waiting_ticket(lock, hint) && !may_be_served)
         wait_decide(wait, true, hint->parked ? ompdx_exact : ompdx_inferred);
 }
 
-void kmp_judge_lock(const struct runtime *runtime, const struct kmp_lock *lock, int32_t gtid,
-                    const ompdx_wait_hint_t *hint, struct wait *wait)
+void kmp_judge_lock(const struct loaded_runtime *runtime, const struct kmp_lock *lock, int32_t gtid,
+                    const ompdx_wait_hint_t *hint, struct runtime_wait *wait)
 {
     bool is_own = lock->owner == gtid;
     if (!lock->is_held || (is_own && hint->nest_lock) || lock->kind == LOCK_QUEUING)

@@ -12,7 +12,8 @@ enum {
 /* Values of kmp_indirect_locktag_t on x86-64, the only processor that has these kinds. */
 enum { TYPE_ADAPTIVE = 2, TYPE_RTM_QUEUING = 4 };
 
-static ompd_rc_t read_entry(struct runtime *runtime, uint64_t address, struct kmp_lock_entry *entry)
+static ompd_rc_t read_entry(struct loaded_runtime *runtime, uint64_t address,
+                            struct kmp_lock_entry *entry)
 {
     struct record record;
     TRY(KMP_READ(runtime, lock_entry, address, &record));
@@ -23,7 +24,7 @@ static ompd_rc_t read_entry(struct runtime *runtime, uint64_t address, struct km
     return is_pointer(entry->lock, 64) ? ompd_rc_ok : ompd_rc_unavailable;
 }
 
-static ompd_rc_t read_indexed_entry(struct runtime *runtime, uint64_t table, uint32_t index,
+static ompd_rc_t read_indexed_entry(struct loaded_runtime *runtime, uint64_t table, uint32_t index,
                                     struct kmp_lock_entry *entry)
 {
     for (int parts = 0; table && parts < MAX_PARTS; parts++) {
@@ -48,7 +49,7 @@ static ompd_rc_t read_indexed_entry(struct runtime *runtime, uint64_t table, uin
     return ompd_rc_unavailable;
 }
 
-static bool is_table(struct runtime *runtime, uint64_t address, const uint64_t words[2])
+static bool is_table(struct loaded_runtime *runtime, uint64_t address, const uint64_t words[2])
 {
     uint32_t size = (uint32_t)words[1], used = (uint32_t)(words[1] >> 32);
     bool is_power_of_two = (size & (size - 1)) == 0;
@@ -59,7 +60,7 @@ static bool is_table(struct runtime *runtime, uint64_t address, const uint64_t w
 }
 
 /* The table is empty, and so cannot be found, until the program has made a lock that needs it. */
-static ompd_rc_t find_table(struct runtime *runtime)
+static ompd_rc_t find_table(struct loaded_runtime *runtime)
 {
     struct kmp *kmp = kmp_of(runtime);
     uint64_t start = kmp->threads, *words;
@@ -74,7 +75,7 @@ static ompd_rc_t find_table(struct runtime *runtime)
     return kmp->lock_table ? ompd_rc_ok : ompd_rc_unsupported;
 }
 
-ompd_rc_t kmp_find_lock_entry(struct runtime *runtime, uint64_t variable, bool is_critical,
+ompd_rc_t kmp_find_lock_entry(struct loaded_runtime *runtime, uint64_t variable, bool is_critical,
                               struct kmp_lock_entry *entry)
 {
     const struct target *target = &runtime->process->target;

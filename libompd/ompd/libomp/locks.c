@@ -6,7 +6,7 @@
 enum { SHORT_QUEUE = 32, CACHE_LINE = 64 };
 
 struct lock_search {
-    struct runtime *runtime;
+    struct loaded_runtime *runtime;
     const struct record *thread;
     const ompdx_wait_hint_t *hint;
     int32_t gtid;
@@ -16,7 +16,7 @@ struct lock_search {
     ompdx_certainty_t certainty;
 };
 
-static bool read_next_waiting(struct runtime *runtime, uint64_t thread, int32_t *next)
+static bool read_next_waiting(struct loaded_runtime *runtime, uint64_t thread, int32_t *next)
 {
     return target_read_int(&runtime->process->target,
                            thread + kmp_layout_of(runtime)->thread_next_waiting,
@@ -68,7 +68,7 @@ static void search_queues(struct lock_search *search)
 /* The word may point to a one-word lock, or into the first cache line of a larger one. */
 static bool read_candidate(const struct lock_search *search, uint64_t word, struct kmp_lock *lock)
 {
-    struct runtime *runtime = search->runtime;
+    struct loaded_runtime *runtime = search->runtime;
     struct record owner;
     if (kmp_read_lock(runtime, word, lock) != ompd_rc_ok || !lock->is_held) {
         uint64_t line = word - word % CACHE_LINE;
@@ -116,8 +116,8 @@ static void search_words(struct lock_search *search)
 
 static bool names_lock(const struct lock_search *search, uint64_t variable)
 {
-    struct runtime *runtime = search->runtime;
-    struct process *process = runtime->process;
+    struct loaded_runtime *runtime = search->runtime;
+    struct target_process *process = runtime->process;
     struct kmp_lock_entry entry;
     const struct module *module;
     if (range_holds(runtime->module.extent, variable) ||
@@ -191,8 +191,8 @@ static ompd_rc_t find_lock(struct lock_search *search, bool spins_on_queue)
     return search->certainty == ompdx_unknown ? rc : ompd_rc_ok;
 }
 
-ompd_rc_t kmp_describe_lock(struct runtime *runtime, const struct record *thread,
-                            const ompdx_wait_hint_t *hint, struct wait *wait)
+ompd_rc_t kmp_describe_lock(struct loaded_runtime *runtime, const struct record *thread,
+                            const ompdx_wait_hint_t *hint, struct runtime_wait *wait)
 {
     struct lock_search search = {.runtime = runtime,
                                  .thread = thread,

@@ -5,10 +5,10 @@ struct successor_link {
     uint64_t node, next;
 };
 
-static ompd_rc_t visit_record(struct runtime *runtime, const struct region *region,
+static ompd_rc_t visit_record(struct loaded_runtime *runtime, const struct runtime_region *region,
                               uint64_t address, const struct task_visitor *visitor)
 {
-    struct task task;
+    struct runtime_task task;
     ompd_rc_t rc = kmp_record_task(runtime, region, address, &task);
     if (rc == ompd_rc_ok && task.kind != ompdx_task_explicit)
         rc = ompd_rc_error;
@@ -18,8 +18,8 @@ static ompd_rc_t visit_record(struct runtime *runtime, const struct region *regi
     return rc == ompd_rc_ok ? visitor->visit(visitor, &task) : rc;
 }
 
-static ompd_rc_t visit_deque(struct runtime *runtime, const struct region *region, uint64_t address,
-                             const struct task_visitor *visitor)
+static ompd_rc_t visit_deque(struct loaded_runtime *runtime, const struct runtime_region *region,
+                             uint64_t address, const struct task_visitor *visitor)
 {
     const struct target *target = &runtime->process->target;
     struct record deque;
@@ -39,8 +39,9 @@ static ompd_rc_t visit_deque(struct runtime *runtime, const struct region *regio
     return ompd_rc_ok;
 }
 
-static ompd_rc_t visit_priorities(struct runtime *runtime, const struct region *region,
-                                  uint64_t task_team, const struct task_visitor *visitor)
+static ompd_rc_t visit_priorities(struct loaded_runtime *runtime,
+                                  const struct runtime_region *region, uint64_t task_team,
+                                  const struct task_visitor *visitor)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     struct cycle_guard guard = {0};
@@ -58,7 +59,7 @@ static ompd_rc_t visit_priorities(struct runtime *runtime, const struct region *
 }
 
 /* The first deque names its owner, which tells the two layouts apart. */
-static bool find_deques(struct runtime *runtime, uint64_t pointer, uint64_t primary,
+static bool find_deques(struct loaded_runtime *runtime, uint64_t pointer, uint64_t primary,
                         uint64_t *deques)
 {
     const struct target *target = &runtime->process->target;
@@ -69,9 +70,9 @@ static bool find_deques(struct runtime *runtime, uint64_t pointer, uint64_t prim
            owner == primary;
 }
 
-static ompd_rc_t visit_task_team(struct runtime *runtime, const struct region *region,
-                                 uint64_t task_team, const struct task_visitor *visitor,
-                                 bool *has_detached)
+static ompd_rc_t visit_task_team(struct loaded_runtime *runtime,
+                                 const struct runtime_region *region, uint64_t task_team,
+                                 const struct task_visitor *visitor, bool *has_detached)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     const struct target *target = &runtime->process->target;
@@ -94,7 +95,7 @@ static ompd_rc_t visit_task_team(struct runtime *runtime, const struct region *r
     return ompd_rc_ok;
 }
 
-ompd_rc_t kmp_visit_pending(struct runtime *runtime, const struct region *region,
+ompd_rc_t kmp_visit_pending(struct loaded_runtime *runtime, const struct runtime_region *region,
                             const struct task_visitor *visitor)
 {
     struct record team;
@@ -112,7 +113,7 @@ ompd_rc_t kmp_visit_pending(struct runtime *runtime, const struct region *region
 }
 
 /* Visits the successors that are tasks. A task that waits for dependences has a node with none. */
-static ompd_rc_t walk_successors(struct runtime *runtime, const struct task *task,
+static ompd_rc_t walk_successors(struct loaded_runtime *runtime, const struct runtime_task *task,
                                  const struct task_visitor *visitor, bool *has_waiter)
 {
     struct record record, node;
@@ -140,15 +141,15 @@ static ompd_rc_t walk_successors(struct runtime *runtime, const struct task *tas
     return ompd_rc_ok;
 }
 
-ompd_rc_t kmp_visit_successors(struct runtime *runtime, const struct task *task,
+ompd_rc_t kmp_visit_successors(struct loaded_runtime *runtime, const struct runtime_task *task,
                                const struct task_visitor *visitor)
 {
     bool has_waiter;
     return walk_successors(runtime, task, visitor, &has_waiter);
 }
 
-ompd_rc_t kmp_task_awaits(struct runtime *runtime, const struct task *waiter,
-                          ompdx_task_wait_t wait, const struct task *task, bool *awaits)
+ompd_rc_t kmp_task_awaits(struct loaded_runtime *runtime, const struct runtime_task *waiter,
+                          ompdx_task_wait_t wait, const struct runtime_task *task, bool *awaits)
 {
     struct record outer, inner;
     TRY(KMP_READ(runtime, task, waiter->private_words[TASK_RECORD], &outer));

@@ -2,11 +2,11 @@
  * active team, several for nested serialized regions, none for the teams behind a league. */
 #include "ompd/libomp/libomp.h"
 
-static ompd_rc_t fill_region(const struct runtime *runtime, const struct record *team,
-                             bool in_teams, struct region *region)
+static ompd_rc_t fill_region(const struct loaded_runtime *runtime, const struct record *team,
+                             bool in_teams, struct runtime_region *region)
 {
     bool serialized = KMP_INT(runtime, team, team_serialized) != 0;
-    *region = (struct region){
+    *region = (struct runtime_region){
         .team = team->address,
         .level = KMP_INT(runtime, team, team_level),
         .active_level = KMP_INT(runtime, team, team_active_level),
@@ -26,7 +26,7 @@ static ompd_rc_t fill_region(const struct runtime *runtime, const struct record 
     return valid ? ompd_rc_ok : ompd_rc_error;
 }
 
-static void make_initial(struct region *region, int32_t slot)
+static void make_initial(struct runtime_region *region, int32_t slot)
 {
     region->is_initial = true;
     region->size = 1;
@@ -34,9 +34,9 @@ static void make_initial(struct region *region, int32_t slot)
 }
 
 /* `team` stands for no level. It is a league, or the team of one of a league's initial threads. */
-static ompd_rc_t league_region(struct runtime *runtime, const struct record *team,
+static ompd_rc_t league_region(struct loaded_runtime *runtime, const struct record *team,
                                const struct record *parent, int32_t thread_num,
-                               struct region *region)
+                               struct runtime_region *region)
 {
     bool runs_program =
         !range_holds(runtime->module.extent, KMP_WORD(runtime, team, team_function));
@@ -54,8 +54,8 @@ static ompd_rc_t league_region(struct runtime *runtime, const struct record *tea
     return ompd_rc_ok;
 }
 
-ompd_rc_t kmp_team_region(struct runtime *runtime, const struct record *team, int32_t thread_num,
-                          bool in_teams, struct region *region)
+ompd_rc_t kmp_team_region(struct loaded_runtime *runtime, const struct record *team,
+                          int32_t thread_num, bool in_teams, struct runtime_region *region)
 {
     TRY(fill_region(runtime, team, in_teams, region));
     uint64_t parent_address = region->private_words[REGION_PARENT];
@@ -81,8 +81,8 @@ ompd_rc_t kmp_team_region(struct runtime *runtime, const struct record *team, in
     return ompd_rc_ok;
 }
 
-ompd_rc_t kmp_enclosing_region(struct runtime *runtime, const struct region *region,
-                               struct region *enclosing)
+ompd_rc_t kmp_enclosing_region(struct loaded_runtime *runtime, const struct runtime_region *region,
+                               struct runtime_region *enclosing)
 {
     if (region->is_initial)
         return ompd_rc_unavailable;
@@ -114,7 +114,7 @@ ompd_rc_t kmp_enclosing_region(struct runtime *runtime, const struct region *reg
     return rc == ompd_rc_unavailable ? ompd_rc_stale_handle : rc;
 }
 
-ompd_rc_t kmp_region_member(struct runtime *runtime, const struct region *region,
+ompd_rc_t kmp_region_member(struct loaded_runtime *runtime, const struct runtime_region *region,
                             int32_t thread_num, struct record *thread)
 {
     uint64_t address;
@@ -127,13 +127,13 @@ ompd_rc_t kmp_region_member(struct runtime *runtime, const struct region *region
     return KMP_WORD(runtime, thread, thread_pthread) ? ompd_rc_ok : ompd_rc_unavailable;
 }
 
-ompd_rc_t kmp_region_thread(struct runtime *runtime, const struct region *region,
-                            int32_t thread_num, struct thread *thread)
+ompd_rc_t kmp_region_thread(struct loaded_runtime *runtime, const struct runtime_region *region,
+                            int32_t thread_num, struct runtime_thread *thread)
 {
     struct record member;
     TRY(kmp_region_member(runtime, region, thread_num, &member));
-    *thread = (struct thread){.address = member.address,
-                              .pthread = KMP_WORD(runtime, &member, thread_pthread),
-                              .is_worker = thread_num != 0};
+    *thread = (struct runtime_thread){.address = member.address,
+                                      .pthread = KMP_WORD(runtime, &member, thread_pthread),
+                                      .is_worker = thread_num != 0};
     return ompd_rc_ok;
 }

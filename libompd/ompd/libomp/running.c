@@ -2,7 +2,8 @@
  * reads that tell an idle worker from a member. */
 #include "ompd/libomp/libomp.h"
 
-bool kmp_is_working(struct runtime *runtime, const struct thread *thread, struct record *record)
+bool kmp_is_working(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                    struct record *record)
 {
     return kmp_of(runtime)->tracks && kmp_read_thread(runtime, thread, record) == ompd_rc_ok &&
            KMP_INT(runtime, record, thread_state) == ompt_state_work_parallel &&
@@ -11,7 +12,8 @@ bool kmp_is_working(struct runtime *runtime, const struct thread *thread, struct
 }
 
 /* A task has an exit frame only while its code runs, and is executing only while it is current. */
-static uint64_t read_exit_frame(struct runtime *runtime, uint64_t address, struct record *task)
+static uint64_t read_exit_frame(struct loaded_runtime *runtime, uint64_t address,
+                                struct record *task)
 {
     bool is_current =
         KMP_READ(runtime, task, address, task) == ompd_rc_ok &&
@@ -19,7 +21,7 @@ static uint64_t read_exit_frame(struct runtime *runtime, uint64_t address, struc
     return is_current ? KMP_WORD(runtime, task, task_exit_frame) : 0;
 }
 
-bool kmp_read_running_task(struct runtime *runtime, const struct thread *thread,
+bool kmp_read_running_task(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                            const struct record *record, struct record *task)
 {
     struct kmp *kmp = kmp_of(runtime);

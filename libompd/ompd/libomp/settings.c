@@ -16,13 +16,13 @@ static bool is_setting(const struct module *module, const uint64_t *words)
     return (words[4] & ~0x100000001U) == 0;
 }
 
-static ompd_rc_t find_table(struct runtime *runtime)
+static ompd_rc_t find_table(struct loaded_runtime *runtime)
 {
     const struct target *target = &runtime->process->target;
     struct kmp *kmp = kmp_of(runtime);
     uint64_t start = runtime->module.data.low & ~7ULL;
     if (kmp->threads - start > MAX_SEARCH)
-        return ompd_rc_unavailable;
+        return ompd_rc_unsupported;
     size_t count = (kmp->threads - start) / 8;
     uint64_t *words;
     TRY(target_read_copy(target, start, count * 8, &words));
@@ -36,10 +36,11 @@ static ompd_rc_t find_table(struct runtime *runtime)
         }
     }
     target_free(target, words);
-    return kmp->settings ? ompd_rc_ok : ompd_rc_unavailable;
+    return kmp->settings ? ompd_rc_ok : ompd_rc_unsupported;
 }
 
-static ompd_rc_t scan_printer(struct runtime *runtime, const char *name, struct code_facts *facts)
+static ompd_rc_t scan_printer(struct loaded_runtime *runtime, const char *name,
+                              struct code_facts *facts)
 {
     const struct target *target = &runtime->process->target;
     const struct kmp *kmp = kmp_of(runtime);
@@ -62,7 +63,7 @@ static ompd_rc_t scan_printer(struct runtime *runtime, const char *name, struct 
     return ompd_rc_unavailable;
 }
 
-ompd_rc_t kmp_find_setting(struct runtime *runtime, const char *name, uint64_t *variable)
+ompd_rc_t kmp_find_setting(struct loaded_runtime *runtime, const char *name, uint64_t *variable)
 {
     struct kmp *kmp = kmp_of(runtime);
     struct code_facts facts;
@@ -76,7 +77,7 @@ ompd_rc_t kmp_find_setting(struct runtime *runtime, const char *name, uint64_t *
     TRY(scan_printer(runtime, name, &facts));
     size_t index = facts.globals[0] == kmp->print_format;
     if (!kmp->print_format || index >= facts.global_count)
-        return ompd_rc_unavailable;
+        return ompd_rc_unsupported;
     *variable = facts.globals[index];
     return ompd_rc_ok;
 }

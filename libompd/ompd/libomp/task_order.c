@@ -12,7 +12,7 @@ struct stack_search {
     bool task_seen;
 };
 
-static bool saved_levels_match(struct runtime *runtime, uint64_t saved, int32_t levels)
+static bool saved_levels_match(struct loaded_runtime *runtime, uint64_t saved, int32_t levels)
 {
     for (struct cycle_guard guard = {0}; saved && levels > 1; levels--)
         if (!cycle_guard_step(&guard, saved, MAX_LEVELS) ||
@@ -22,8 +22,9 @@ static bool saved_levels_match(struct runtime *runtime, uint64_t saved, int32_t 
     return !saved && levels == 1;
 }
 
-static ompd_rc_t find_outermost_explicit(struct runtime *runtime, const struct region *region,
-                                         uint64_t address, uint64_t *outermost)
+static ompd_rc_t find_outermost_explicit(struct loaded_runtime *runtime,
+                                         const struct runtime_region *region, uint64_t address,
+                                         uint64_t *outermost)
 {
     struct cycle_guard guard = {0};
     for (*outermost = 0; address != region->private_words[REGION_TASKS];) {
@@ -37,8 +38,8 @@ static ompd_rc_t find_outermost_explicit(struct runtime *runtime, const struct r
 }
 
 /* How many regions have their code on this thread's stack, up to and including `region`. */
-static ompd_rc_t count_own_regions(struct runtime *runtime, const struct region *region,
-                                   int32_t *count)
+static ompd_rc_t count_own_regions(struct loaded_runtime *runtime,
+                                   const struct runtime_region *region, int32_t *count)
 {
     struct record team, parent;
     TRY(KMP_READ(runtime, team, region->team, &team));
@@ -97,9 +98,9 @@ static bool may_hold_any(const struct target *target, struct range slots, const 
 
 /* A module that has called a function has its address in the GOT, which follows the dynamic
  * section. */
-static bool may_have_uncounted_region(struct runtime *runtime)
+static bool may_have_uncounted_region(struct loaded_runtime *runtime)
 {
-    struct process *process = runtime->process;
+    struct target_process *process = runtime->process;
     uint64_t functions[COUNT_OF(uncounted_forks)] = {0};
     for (size_t i = 0; i < COUNT_OF(uncounted_forks); i++)
         if (kmp_exports(runtime, uncounted_forks[i]) &&
@@ -120,7 +121,7 @@ static bool may_have_uncounted_region(struct runtime *runtime)
 }
 
 /* The runtime only estimates this for its roots. glibc puts a thread's record above its stack. */
-static ompd_rc_t find_stack_base(struct process *process, uint64_t pthread, uint64_t *base)
+static ompd_rc_t find_stack_base(struct target_process *process, uint64_t pthread, uint64_t *base)
 {
     *base = pthread;
     TRY(process->pthreads.located ? pthreads_refresh(&process->target, &process->pthreads)
@@ -135,8 +136,8 @@ static ompd_rc_t find_stack_base(struct process *process, uint64_t pthread, uint
  * it is needed afterwards. So if every live region has a return address on the stack, and none lies
  * below a copy of the pointer, the task is inside them all. Leftovers of finished regions or tasks
  * can only spoil this, and then nothing is claimed. */
-static bool stack_shows_tasks_innermost(struct runtime *runtime, const struct region *region,
-                                        uint64_t outermost)
+static bool stack_shows_tasks_innermost(struct loaded_runtime *runtime,
+                                        const struct runtime_region *region, uint64_t outermost)
 {
     const struct target *target = &runtime->process->target;
     struct stack_search search = {.record = outermost,
@@ -165,8 +166,8 @@ static bool stack_shows_tasks_innermost(struct runtime *runtime, const struct re
            !may_have_uncounted_region(runtime);
 }
 
-ompd_rc_t kmp_task_order(struct runtime *runtime, const struct region *region, uint64_t innermost,
-                         enum task_order *order, uint64_t *saved_levels)
+ompd_rc_t kmp_task_order(struct loaded_runtime *runtime, const struct runtime_region *region,
+                         uint64_t innermost, enum task_order *order, uint64_t *saved_levels)
 {
     struct record team, parent;
     TRY(KMP_READ(runtime, team, region->team, &team));

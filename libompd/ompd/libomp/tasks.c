@@ -3,23 +3,23 @@
  * place where that position's tool information is kept. */
 #include "ompd/libomp/libomp.h"
 
-static uint64_t implicit_record(const struct runtime *runtime, const struct region *region,
-                                int32_t thread_num)
+static uint64_t implicit_record(const struct loaded_runtime *runtime,
+                                const struct runtime_region *region, int32_t thread_num)
 {
     return region->private_words[REGION_TASKS] +
            ((uint64_t)region->slot + (uint64_t)thread_num) * kmp_layout_of(runtime)->task_size;
 }
 
-static bool shares_team(const struct region *region)
+static bool shares_team(const struct runtime_region *region)
 {
     return region->private_words[REGION_FLAGS] & REGION_SHARES_TEAM;
 }
 
-static struct task implicit_task(const struct runtime *runtime, const struct region *region,
-                                 int32_t thread_num)
+static struct runtime_task implicit_task(const struct loaded_runtime *runtime,
+                                         const struct runtime_region *region, int32_t thread_num)
 {
     uint64_t address = implicit_record(runtime, region, thread_num);
-    return (struct task){
+    return (struct runtime_task){
         .address = address,
         .region = *region,
         .kind = region->is_initial ? ompdx_task_initial : ompdx_task_implicit,
@@ -29,11 +29,12 @@ static struct task implicit_task(const struct runtime *runtime, const struct reg
                           [TASK_ORDER] = shares_team(region) ? ORDER_UNRESOLVED : ORDER_PLAIN}};
 }
 
-static struct task explicit_task(const struct runtime *runtime, const struct region *region,
-                                 const struct record *record)
+static struct runtime_task explicit_task(const struct loaded_runtime *runtime,
+                                         const struct runtime_region *region,
+                                         const struct record *record)
 {
     uint64_t address = record->address;
-    return (struct task){
+    return (struct runtime_task){
         .address = address,
         .fixed = {.parent = KMP_WORD(runtime, record, task_parent),
                   .function = KMP_WORD(runtime, record, explicit_task_routine)},
@@ -44,8 +45,8 @@ static struct task explicit_task(const struct runtime *runtime, const struct reg
                           [TASK_ORDER] = shares_team(region) ? ORDER_UNRESOLVED : ORDER_PLAIN}};
 }
 
-ompd_rc_t kmp_record_task(struct runtime *runtime, const struct region *region, uint64_t address,
-                          struct task *task)
+ompd_rc_t kmp_record_task(struct loaded_runtime *runtime, const struct runtime_region *region,
+                          uint64_t address, struct runtime_task *task)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     uint64_t distance = address - implicit_record(runtime, region, 0);
@@ -75,8 +76,8 @@ ompd_rc_t kmp_record_task(struct runtime *runtime, const struct region *region, 
 
 /* Decides whether a position in a shared team is its record's explicit task or its level's
  * implicit one. */
-static ompd_rc_t settle(struct runtime *runtime, const struct region *region,
-                        const uint64_t position[4], struct task *task)
+static ompd_rc_t settle(struct loaded_runtime *runtime, const struct runtime_region *region,
+                        const uint64_t position[4], struct runtime_task *task)
 {
     TRY(kmp_record_task(runtime, region, position[TASK_RECORD], task));
     bool undecided = task->kind == ompdx_task_explicit;
@@ -93,8 +94,8 @@ static ompd_rc_t settle(struct runtime *runtime, const struct region *region,
 }
 
 /* The innermost task of a team, from the innermost of its records. */
-static ompd_rc_t innermost_task(struct runtime *runtime, const struct region *region,
-                                uint64_t address, struct task *task)
+static ompd_rc_t innermost_task(struct loaded_runtime *runtime, const struct runtime_region *region,
+                                uint64_t address, struct runtime_task *task)
 {
     if (!shares_team(region))
         return kmp_record_task(runtime, region, address, task);
@@ -106,17 +107,18 @@ static ompd_rc_t innermost_task(struct runtime *runtime, const struct region *re
     return settle(runtime, region, position, task);
 }
 
-static ompd_rc_t read_parent(const struct runtime *runtime, uint64_t address, uint64_t *parent)
+static ompd_rc_t read_parent(const struct loaded_runtime *runtime, uint64_t address,
+                             uint64_t *parent)
 {
     return target_read_word(&runtime->process->target,
                             address + kmp_layout_of(runtime)->task_parent.offset, parent);
 }
 
-static bool find_running_task(struct runtime *runtime, const struct thread *thread,
-                              struct task *task)
+static bool find_running_task(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                              struct runtime_task *task)
 {
     struct record record, team;
-    struct region region;
+    struct runtime_region region;
     if (!kmp_read_running_task(runtime, thread, NULL, &record) ||
         KMP_READ(runtime, team, KMP_WORD(runtime, &record, task_team), &team) != ompd_rc_ok ||
         KMP_INT(runtime, &team, team_serialized) ||
@@ -129,7 +131,8 @@ static bool find_running_task(struct runtime *runtime, const struct thread *thre
     return true;
 }
 
-ompd_rc_t kmp_thread_task(struct runtime *runtime, const struct thread *thread, struct task *task)
+ompd_rc_t kmp_thread_task(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                          struct runtime_task *task)
 {
     if (find_running_task(runtime, thread, task))
         return ompd_rc_ok;
@@ -146,18 +149,19 @@ ompd_rc_t kmp_thread_task(struct runtime *runtime, const struct thread *thread, 
                : ompd_rc_unavailable;
 }
 
-ompd_rc_t kmp_region_task(struct runtime *runtime, const struct region *region, int32_t thread_num,
-                          struct task *task)
+ompd_rc_t kmp_region_task(struct loaded_runtime *runtime, const struct runtime_region *region,
+                          int32_t thread_num, struct runtime_task *task)
 {
     *task = implicit_task(runtime, region, thread_num);
     return ompd_rc_ok;
 }
 
 /* A hidden helper's task belongs to the helpers' team, and its parent to the program's. */
-static ompd_rc_t foreign_task(struct runtime *runtime, uint64_t address, struct task *task)
+static ompd_rc_t foreign_task(struct loaded_runtime *runtime, uint64_t address,
+                              struct runtime_task *task)
 {
     struct record record, team;
-    struct region region;
+    struct runtime_region region;
     TRY(KMP_READ(runtime, task, address, &record));
     TRY(KMP_READ(runtime, team, KMP_WORD(runtime, &record, task_team), &team));
     TRY(kmp_team_region(runtime, &team, 0, false, &region));
@@ -165,8 +169,8 @@ static ompd_rc_t foreign_task(struct runtime *runtime, uint64_t address, struct 
                                 : kmp_record_task(runtime, &region, address, task);
 }
 
-static ompd_rc_t explicit_generator(struct runtime *runtime, const struct task *task,
-                                    struct task *generating)
+static ompd_rc_t explicit_generator(struct loaded_runtime *runtime, const struct runtime_task *task,
+                                    struct runtime_task *generating)
 {
     uint64_t position[4];
     memcpy(position, task->private_words, sizeof position);
@@ -185,8 +189,9 @@ static ompd_rc_t explicit_generator(struct runtime *runtime, const struct task *
 }
 
 /* One step outwards from an implicit task, to a level of the same team. */
-static ompd_rc_t outer_level(struct runtime *runtime, const struct task *task,
-                             const struct region *enclosing, struct task *generating)
+static ompd_rc_t outer_level(struct loaded_runtime *runtime, const struct runtime_task *task,
+                             const struct runtime_region *enclosing,
+                             struct runtime_task *generating)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     uint64_t position[4];
@@ -203,8 +208,8 @@ static ompd_rc_t outer_level(struct runtime *runtime, const struct task *task,
 }
 
 /* The innermost record of a serialized team, from its one thread. */
-static ompd_rc_t find_innermost_record(struct runtime *runtime, const struct region *region,
-                                       uint64_t *address)
+static ompd_rc_t find_innermost_record(struct loaded_runtime *runtime,
+                                       const struct runtime_region *region, uint64_t *address)
 {
     struct record record;
     struct cycle_guard guard = {0};
@@ -220,7 +225,8 @@ static ompd_rc_t find_innermost_record(struct runtime *runtime, const struct reg
     return ompd_rc_stale_handle;
 }
 
-ompd_rc_t kmp_resolve_task(struct runtime *runtime, const struct task *task, struct task *resolved)
+ompd_rc_t kmp_resolve_task(struct loaded_runtime *runtime, const struct runtime_task *task,
+                           struct runtime_task *resolved)
 {
     if (task->private_words[TASK_ORDER] != ORDER_UNRESOLVED) {
         *resolved = *task;
@@ -228,7 +234,7 @@ ompd_rc_t kmp_resolve_task(struct runtime *runtime, const struct task *task, str
     }
     /* The region may have gained inner levels since it was read. */
     struct record team;
-    struct region top;
+    struct runtime_region top;
     uint64_t address;
     TRY(KMP_READ(runtime, team, task->region.team, &team));
     TRY(kmp_team_region(runtime, &team, 0,
@@ -250,7 +256,7 @@ ompd_rc_t kmp_resolve_task(struct runtime *runtime, const struct task *task, str
         if (resolved->address == task->address &&
             (task->kind == ompdx_task_explicit || resolved->region.level == task->region.level))
             return ompd_rc_ok;
-        struct task inner = *resolved;
+        struct runtime_task inner = *resolved;
         TRY(kmp_generating_task(runtime, &inner, resolved));
     }
     return ompd_rc_unavailable;
@@ -258,17 +264,17 @@ ompd_rc_t kmp_resolve_task(struct runtime *runtime, const struct task *task, str
 
 /* Whether the last initial region that was read is still the one outside `region`. Two pointers
  * must agree, and then its team need not be read again. */
-static bool is_forked_by_last_root(const struct runtime *runtime, const struct region *region,
-                                   uint64_t parent)
+static bool is_forked_by_last_root(const struct loaded_runtime *runtime,
+                                   const struct runtime_region *region, uint64_t parent)
 {
-    const struct region *root = &kmp_of(runtime)->last_root;
+    const struct runtime_region *root = &kmp_of(runtime)->last_root;
     return region->level == 1 && region->private_words[REGION_FLAGS] == 0 &&
            region->private_words[REGION_PARENT] == root->team &&
            parent == root->private_words[REGION_TASKS];
 }
 
-static ompd_rc_t implicit_generator(struct runtime *runtime, const struct task *task,
-                                    struct task *generating)
+static ompd_rc_t implicit_generator(struct loaded_runtime *runtime, const struct runtime_task *task,
+                                    struct runtime_task *generating)
 {
     /* A team that is used again does not update its workers' parents. */
     uint64_t parent;
@@ -276,7 +282,7 @@ static ompd_rc_t implicit_generator(struct runtime *runtime, const struct task *
     if (is_forked_by_last_root(runtime, &task->region, parent))
         return kmp_region_task(runtime, &kmp_of(runtime)->last_root, 0, generating);
 
-    struct region enclosing;
+    struct runtime_region enclosing;
     TRY(kmp_enclosing_region(runtime, &task->region, &enclosing));
     if (enclosing.team == task->region.team)
         return outer_level(runtime, task, &enclosing, generating);
@@ -286,10 +292,10 @@ static ompd_rc_t implicit_generator(struct runtime *runtime, const struct task *
     return rc == ompd_rc_unavailable ? ompd_rc_stale_handle : rc;
 }
 
-ompd_rc_t kmp_generating_task(struct runtime *runtime, const struct task *task,
-                              struct task *generating)
+ompd_rc_t kmp_generating_task(struct loaded_runtime *runtime, const struct runtime_task *task,
+                              struct runtime_task *generating)
 {
-    struct task resolved;
+    struct runtime_task resolved;
     TRY(kmp_resolve_task(runtime, task, &resolved));
     if (task->kind == ompdx_task_explicit)
         return explicit_generator(runtime, &resolved, generating);
@@ -297,7 +303,8 @@ ompd_rc_t kmp_generating_task(struct runtime *runtime, const struct task *task,
     return implicit_generator(runtime, &resolved, generating);
 }
 
-ompd_rc_t kmp_task_info(struct runtime *runtime, const struct task *task, ompdx_task_info_t *info)
+ompd_rc_t kmp_task_info(struct loaded_runtime *runtime, const struct runtime_task *task,
+                        ompdx_task_info_t *info)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     struct record record;
@@ -321,8 +328,8 @@ ompd_rc_t kmp_task_info(struct runtime *runtime, const struct task *task, ompdx_
     return ompd_rc_ok;
 }
 
-ompd_rc_t kmp_task_at(struct runtime *runtime, const struct region *region, uint64_t address,
-                      struct task *task)
+ompd_rc_t kmp_task_at(struct loaded_runtime *runtime, const struct runtime_region *region,
+                      uint64_t address, struct runtime_task *task)
 {
     ompdx_task_info_t info;
     bool found =

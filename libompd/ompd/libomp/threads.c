@@ -5,7 +5,7 @@ enum { FIRST_HELPER_GTID = 1, LAST_HELPER_GTID = 256 };
 /* In the index, on a record's address. */
 enum { WORKER_MARK = 1 };
 
-void kmp_detach(struct runtime *runtime)
+void kmp_detach(struct loaded_runtime *runtime)
 {
     struct kmp *kmp = kmp_of(runtime);
     map_clear(&runtime->process->target, &kmp->by_pthread);
@@ -14,7 +14,7 @@ void kmp_detach(struct runtime *runtime)
     kmp->slot_count = 0;
 }
 
-static ompd_rc_t read_array(struct runtime *runtime, uint64_t *array, int32_t *capacity)
+static ompd_rc_t read_array(struct loaded_runtime *runtime, uint64_t *array, int32_t *capacity)
 {
     const struct target *target = &runtime->process->target;
     TRY(target_read_word(target, kmp_of(runtime)->threads, array));
@@ -24,7 +24,7 @@ static ompd_rc_t read_array(struct runtime *runtime, uint64_t *array, int32_t *c
     return *capacity >= 0 && *capacity <= 16 * MAX_THREADS ? ompd_rc_ok : ompd_rc_error;
 }
 
-static ompd_rc_t read_slot(struct runtime *runtime, int32_t gtid, uint64_t *address)
+static ompd_rc_t read_slot(struct loaded_runtime *runtime, int32_t gtid, uint64_t *address)
 {
     uint64_t array;
     int32_t capacity;
@@ -35,7 +35,7 @@ static ompd_rc_t read_slot(struct runtime *runtime, int32_t gtid, uint64_t *addr
     return *address ? ompd_rc_ok : ompd_rc_unavailable;
 }
 
-ompd_rc_t kmp_thread_by_gtid(struct runtime *runtime, int32_t gtid, struct record *thread)
+ompd_rc_t kmp_thread_by_gtid(struct loaded_runtime *runtime, int32_t gtid, struct record *thread)
 {
     uint64_t address;
     TRY(read_slot(runtime, gtid, &address));
@@ -44,7 +44,7 @@ ompd_rc_t kmp_thread_by_gtid(struct runtime *runtime, int32_t gtid, struct recor
 }
 
 /* A record that has left the array has been freed, though it may still look right. */
-static ompd_rc_t check_registered(struct runtime *runtime, const struct record *thread)
+static ompd_rc_t check_registered(struct loaded_runtime *runtime, const struct record *thread)
 {
     uint64_t address;
     TRY(read_slot(runtime, KMP_INT(runtime, thread, thread_gtid), &address));
@@ -53,7 +53,7 @@ static ompd_rc_t check_registered(struct runtime *runtime, const struct record *
 
 /* A new worker can run before its creator has stored its pthread_t. It notes its own stack first,
  * at the top of which glibc keeps what a pthread_t points to. */
-static bool is_record_of(const struct runtime *runtime, const struct record *thread,
+static bool is_record_of(const struct loaded_runtime *runtime, const struct record *thread,
                          uint64_t pthread)
 {
     uint64_t stored = KMP_WORD(runtime, thread, thread_pthread);
@@ -63,7 +63,7 @@ static bool is_record_of(const struct runtime *runtime, const struct record *thr
 }
 
 /* Returns the failure of any one record, since that may be the thread that is asked for. */
-static ompd_rc_t index_slots(struct runtime *runtime, uint64_t wanted)
+static ompd_rc_t index_slots(struct loaded_runtime *runtime, uint64_t wanted)
 {
     const struct target *target = &runtime->process->target;
     struct kmp *kmp = kmp_of(runtime);
@@ -96,7 +96,7 @@ static ompd_rc_t index_slots(struct runtime *runtime, uint64_t wanted)
 }
 
 /* A root that has ended can be followed by another with the same slot and address. */
-static bool has_same_threads(struct runtime *runtime, const uint64_t *slots, size_t count)
+static bool has_same_threads(struct loaded_runtime *runtime, const uint64_t *slots, size_t count)
 {
     const struct kmp *kmp = kmp_of(runtime);
     return kmp->slots_settled && count == kmp->slot_count &&
@@ -105,7 +105,7 @@ static bool has_same_threads(struct runtime *runtime, const uint64_t *slots, siz
            runtime->process->pthreads.located;
 }
 
-static ompd_rc_t refresh_index(struct runtime *runtime, uint64_t wanted)
+static ompd_rc_t refresh_index(struct loaded_runtime *runtime, uint64_t wanted)
 {
     const struct target *target = &runtime->process->target;
     struct kmp *kmp = kmp_of(runtime);
@@ -124,7 +124,7 @@ static ompd_rc_t refresh_index(struct runtime *runtime, uint64_t wanted)
     return index_slots(runtime, wanted);
 }
 
-ompd_rc_t kmp_read_thread(struct runtime *runtime, const struct thread *thread,
+ompd_rc_t kmp_read_thread(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                           struct record *record)
 {
     TRY(KMP_READ(runtime, thread, thread->address, record));
@@ -138,7 +138,7 @@ ompd_rc_t kmp_read_thread(struct runtime *runtime, const struct thread *thread,
 }
 
 /* The helpers' primary, if there is one, has the second slot. */
-bool kmp_may_be_helper(const struct runtime *runtime, const struct record *thread)
+bool kmp_may_be_helper(const struct loaded_runtime *runtime, const struct record *thread)
 {
     uint64_t primary = KMP_WORD(runtime, thread, thread_primary);
     return kmp_of(runtime)->slot_count < 2 || !primary ||
@@ -146,7 +146,7 @@ bool kmp_may_be_helper(const struct runtime *runtime, const struct record *threa
 }
 
 /* The hidden helpers wait in a region of the runtime's own, which takes no arguments. */
-static bool is_resting_helper(const struct runtime *runtime, const struct kmp_place *place)
+static bool is_resting_helper(const struct loaded_runtime *runtime, const struct kmp_place *place)
 {
     uint64_t implicit_task = KMP_WORD(runtime, &place->team, team_implicit_tasks) +
                              (uint64_t)place->thread_num * kmp_layout_of(runtime)->task_size;
@@ -158,7 +158,7 @@ static bool is_resting_helper(const struct runtime *runtime, const struct kmp_pl
            KMP_WORD(runtime, &place->thread, thread_task) == implicit_task;
 }
 
-ompd_rc_t kmp_place_thread(struct runtime *runtime, const struct thread *thread,
+ompd_rc_t kmp_place_thread(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                            struct kmp_place *place, bool *idle)
 {
     *idle = false;
@@ -190,20 +190,20 @@ ompd_rc_t kmp_place_thread(struct runtime *runtime, const struct thread *thread,
     return *idle ? ompd_rc_unavailable : ompd_rc_ok;
 }
 
-static bool find_indexed(const struct kmp *kmp, uint64_t pthread, struct thread *thread)
+static bool find_indexed(const struct kmp *kmp, uint64_t pthread, struct runtime_thread *thread)
 {
     uint64_t marked = 0;
     bool found = map_get(&kmp->by_pthread, pthread, &marked);
-    *thread = (struct thread){.address = marked & ~(uint64_t)WORKER_MARK,
-                              .pthread = pthread,
-                              .is_worker = marked & WORKER_MARK};
+    *thread = (struct runtime_thread){.address = marked & ~(uint64_t)WORKER_MARK,
+                                      .pthread = pthread,
+                                      .is_worker = marked & WORKER_MARK};
     return found;
 }
 
-ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, bool is_listed,
-                          struct thread *thread)
+ompd_rc_t kmp_find_thread(struct loaded_runtime *runtime, uint64_t pthread, bool is_listed,
+                          struct runtime_thread *thread)
 {
-    const struct process *process = runtime->process;
+    const struct target_process *process = runtime->process;
     const struct kmp *kmp = kmp_of(runtime);
     struct record record;
     bool found = find_indexed(kmp, pthread, thread);
@@ -219,8 +219,8 @@ ompd_rc_t kmp_find_thread(struct runtime *runtime, uint64_t pthread, bool is_lis
     return ompd_rc_ok;
 }
 
-ompd_rc_t kmp_thread_region(struct runtime *runtime, const struct thread *thread,
-                            struct region *region, int32_t *thread_num)
+ompd_rc_t kmp_thread_region(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                            struct runtime_region *region, int32_t *thread_num)
 {
     struct kmp_place place;
     bool idle;

@@ -6,7 +6,7 @@ enum { LOCK_IS_CRITICAL = 1 };
 
 /* Even with tracking, a thread stays "working" while it waits for tasks. The end of a taskgroup and
  * a taskyield leave the same mark as a taskwait, and a wait for dependences leaves none. */
-static ompd_rc_t refine_work_state(struct runtime *runtime, const struct record *thread,
+static ompd_rc_t refine_work_state(struct loaded_runtime *runtime, const struct record *thread,
                                    const struct record *task, ompd_word_t *state)
 {
     if (KMP_INT(runtime, task, task_waiting_gtid) > 0) {
@@ -25,7 +25,8 @@ static ompd_rc_t refine_work_state(struct runtime *runtime, const struct record 
 }
 
 /* Criticals and atomics are built on locks, and reported as locks. */
-static ompd_rc_t refine_lock_state(struct runtime *runtime, uint64_t address, ompd_word_t *state)
+static ompd_rc_t refine_lock_state(struct loaded_runtime *runtime, uint64_t address,
+                                   ompd_word_t *state)
 {
     struct record lock;
     TRY(KMP_READ(runtime, lock, address, &lock));
@@ -36,8 +37,8 @@ static ompd_rc_t refine_lock_state(struct runtime *runtime, uint64_t address, om
     return ompd_rc_ok;
 }
 
-ompd_rc_t kmp_thread_state(struct runtime *runtime, const struct thread *thread, ompd_word_t *state,
-                           uint64_t *wait_id)
+ompd_rc_t kmp_thread_state(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                           ompd_word_t *state, uint64_t *wait_id)
 {
     struct kmp_place place;
     struct record task;
@@ -67,19 +68,20 @@ ompd_rc_t kmp_thread_state(struct runtime *runtime, const struct thread *thread,
                                           : ompd_rc_ok;
 }
 
-ompd_rc_t kmp_read_task_info(struct runtime *runtime, const struct task *task, struct record *info)
+ompd_rc_t kmp_read_task_info(struct loaded_runtime *runtime, const struct runtime_task *task,
+                             struct record *info)
 {
-    struct task resolved;
+    struct runtime_task resolved;
     TRY(kmp_require_tracking(runtime));
     TRY(kmp_resolve_task(runtime, task, &resolved));
     if ((task->region.private_words[REGION_FLAGS] & REGION_SHARES_TEAM) &&
         resolved.private_words[TASK_ORDER] != ORDER_TRACKED)
-        return ompd_rc_unavailable;
+        return ompd_rc_needs_state_tracking;
     return KMP_READ(runtime, info, resolved.private_words[TASK_INFO], info);
 }
 
-ompd_rc_t kmp_scheduling_task(struct runtime *runtime, const struct task *task,
-                              struct task *scheduling)
+ompd_rc_t kmp_scheduling_task(struct loaded_runtime *runtime, const struct runtime_task *task,
+                              struct runtime_task *scheduling)
 {
     struct record info;
     TRY(kmp_read_task_info(runtime, task, &info));
@@ -97,7 +99,8 @@ static ompd_frame_info_t frame_info(uint64_t address, bool in_runtime)
     return (ompd_frame_info_t){{ompd_segment_none, address}, address ? flag : 0};
 }
 
-ompd_rc_t kmp_task_frames(struct runtime *runtime, const struct task *task, struct frames *frames)
+ompd_rc_t kmp_task_frames(struct loaded_runtime *runtime, const struct runtime_task *task,
+                          struct task_frames *frames)
 {
     struct record info;
     TRY(kmp_read_task_info(runtime, task, &info));
@@ -113,8 +116,8 @@ ompd_rc_t kmp_task_frames(struct runtime *runtime, const struct task *task, stru
     return ompd_rc_ok;
 }
 
-static ompd_rc_t region_tool_data(struct runtime *runtime, const struct region *region,
-                                  uint64_t *data)
+static ompd_rc_t region_tool_data(struct loaded_runtime *runtime,
+                                  const struct runtime_region *region, uint64_t *data)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     const struct target *target = &runtime->process->target;
@@ -133,8 +136,9 @@ static ompd_rc_t region_tool_data(struct runtime *runtime, const struct region *
     return ompd_rc_ok;
 }
 
-ompd_rc_t kmp_tool_data(struct runtime *runtime, const struct thread *thread,
-                        const struct region *region, const struct task *task, uint64_t *data)
+ompd_rc_t kmp_tool_data(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                        const struct runtime_region *region, const struct runtime_task *task,
+                        uint64_t *data)
 {
     struct record record;
     TRY(kmp_require_tracking(runtime));

@@ -8,7 +8,7 @@ struct ordered_turn {
     uint64_t current, own;
 };
 
-static struct field first_iteration_field(const struct runtime *runtime, bool is_narrow)
+static struct field first_iteration_field(const struct loaded_runtime *runtime, bool is_narrow)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     bool is_since_18 = kmp_exports(runtime, "__kmpc_set_thread_limit");
@@ -18,7 +18,7 @@ static struct field first_iteration_field(const struct runtime *runtime, bool is
 }
 
 /* `unavailable` outside an ordered loop. */
-static ompd_rc_t read_turn(struct runtime *runtime, const struct record *dispatch,
+static ompd_rc_t read_turn(struct loaded_runtime *runtime, const struct record *dispatch,
                            struct ordered_turn *turn)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
@@ -41,7 +41,7 @@ static ompd_rc_t read_turn(struct runtime *runtime, const struct record *dispatc
                        (size_t)width, &turn->current);
 }
 
-bool kmp_may_await_iteration(struct runtime *runtime, const struct record *thread)
+bool kmp_may_await_iteration(struct loaded_runtime *runtime, const struct record *thread)
 {
     uint64_t address = KMP_WORD(runtime, thread, thread_dispatch);
     struct record dispatch;
@@ -55,8 +55,8 @@ bool kmp_may_await_iteration(struct runtime *runtime, const struct record *threa
     return rc == ompd_rc_ok ? turn.current < turn.own : rc != ompd_rc_unavailable;
 }
 
-static ompd_rc_t describe_ordered(struct runtime *runtime, const struct record *thread,
-                                  const ompdx_wait_hint_t *hint, struct wait *wait)
+static ompd_rc_t describe_ordered(struct loaded_runtime *runtime, const struct record *thread,
+                                  const ompdx_wait_hint_t *hint, struct runtime_wait *wait)
 {
     struct record dispatch;
     struct ordered_turn turn;
@@ -74,8 +74,8 @@ static ompd_rc_t describe_ordered(struct runtime *runtime, const struct record *
     return ompd_rc_ok;
 }
 
-static ompd_rc_t describe_task_wait(struct runtime *runtime, const struct record *thread,
-                                    const ompdx_wait_hint_t *hint, struct wait *wait)
+static ompd_rc_t describe_task_wait(struct loaded_runtime *runtime, const struct record *thread,
+                                    const ompdx_wait_hint_t *hint, struct runtime_wait *wait)
 {
     struct record task;
     TRY(KMP_READ(runtime, task, KMP_WORD(runtime, thread, thread_task), &task));
@@ -91,8 +91,8 @@ static ompd_rc_t describe_task_wait(struct runtime *runtime, const struct record
     return ompd_rc_ok;
 }
 
-ompd_rc_t kmp_describe_wait(struct runtime *runtime, const struct thread *thread,
-                            const ompdx_wait_hint_t *hint, struct wait *wait)
+ompd_rc_t kmp_describe_wait(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                            const ompdx_wait_hint_t *hint, struct runtime_wait *wait)
 {
     struct kmp_place place;
     bool idle;
@@ -106,7 +106,7 @@ ompd_rc_t kmp_describe_wait(struct runtime *runtime, const struct thread *thread
     return kmp_describe_lock(runtime, &place.thread, hint, wait);
 }
 
-bool kmp_hides_wait(struct runtime *runtime, const struct thread *thread)
+bool kmp_hides_wait(struct loaded_runtime *runtime, const struct runtime_thread *thread)
 {
     struct record record;
     return kmp_read_thread(runtime, thread, &record) != ompd_rc_ok ||

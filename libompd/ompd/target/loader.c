@@ -195,8 +195,10 @@ ompd_rc_t loader_module(const struct target *target, struct loader *loader, uint
          module++)
         if (module->bias <= address && (!nearest || module->bias > nearest->bias))
             nearest = module;
-    if (!nearest || module_map(target, nearest) != ompd_rc_ok ||
-        !range_holds(nearest->extent, address))
+    if (!nearest)
+        return ompd_rc_unavailable;
+    TRY(module_map(target, nearest));
+    if (!range_holds(nearest->extent, address))
         return ompd_rc_unavailable;
     *found = nearest;
     return ompd_rc_ok;

@@ -108,13 +108,13 @@ ompd_rc_t module_map(const struct target *target, struct module *module)
     return rc;
 }
 
-struct symbol_query {
+struct export_query {
     const char *name;
     int skipped_versions; /* counts down as they are met */
 };
 
 static ompd_rc_t match_symbol(const struct target *target, const struct module *module,
-                              uint32_t index, struct symbol_query *query, struct range *found)
+                              uint32_t index, struct export_query *query, struct range *found)
 {
     Elf64_Sym symbol;
     char text[MAX_SYMBOL_NAME];
@@ -143,7 +143,7 @@ static ompd_rc_t read_index(const struct target *target, uint64_t array, uint32_
 }
 
 static ompd_rc_t search_gnu_hash(const struct target *target, const struct module *module,
-                                 struct symbol_query *query, struct range *symbol)
+                                 struct export_query *query, struct range *symbol)
 {
     const uint32_t *header = module->hash_header;
     if (header[GNU_BLOOM_WORDS] == 0)
@@ -175,7 +175,7 @@ static ompd_rc_t search_gnu_hash(const struct target *target, const struct modul
 }
 
 static ompd_rc_t search_sysv_hash(const struct target *target, const struct module *module,
-                                  struct symbol_query *query, struct range *symbol)
+                                  struct export_query *query, struct range *symbol)
 {
     uint32_t hash = 0;
     for (const char *letter = query->name; *letter; letter++) {
@@ -198,7 +198,7 @@ static ompd_rc_t search_sysv_hash(const struct target *target, const struct modu
 ompd_rc_t module_symbol_version(const struct target *target, const struct module *module,
                                 const char *name, int version, struct range *symbol)
 {
-    struct symbol_query query = {name, version};
+    struct export_query query = {name, version};
     if (strlen(name) >= MAX_SYMBOL_NAME - 1)
         return ompd_rc_bad_input;
     if (module->hash_header[0] == 0)

@@ -1,6 +1,6 @@
 #include "ompd/target/process.h"
 
-ompd_rc_t process_learn_cpu(struct process *process)
+ompd_rc_t process_learn_cpu(struct target_process *process)
 {
     uint16_t machine;
     if (process->cpu)
@@ -10,19 +10,19 @@ ompd_rc_t process_learn_cpu(struct process *process)
     return process->cpu ? ompd_rc_ok : ompd_rc_incompatible;
 }
 
-ompd_rc_t process_pthread_of(struct process *process, uint64_t lwp, uint64_t *pthread)
+ompd_rc_t process_pthread_of(struct target_process *process, uint64_t lwp, uint64_t *pthread)
 {
     TRY(pthreads_locate(&process->target, &process->loader, &process->pthreads));
     return pthreads_from_lwp(&process->target, &process->pthreads, lwp, pthread);
 }
 
-ompd_rc_t process_lwp_of(struct process *process, uint64_t pthread, int32_t *lwp)
+ompd_rc_t process_lwp_of(struct target_process *process, uint64_t pthread, int32_t *lwp)
 {
     TRY(pthreads_locate(&process->target, &process->loader, &process->pthreads));
     return pthreads_to_lwp(&process->target, &process->pthreads, pthread, lwp);
 }
 
-ompd_rc_t process_thread_pointer_offset(struct process *process, uint64_t *offset)
+ompd_rc_t process_thread_pointer_offset(struct target_process *process, uint64_t *offset)
 {
     uint64_t address;
     int32_t size = 0;
