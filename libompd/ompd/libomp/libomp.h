@@ -29,6 +29,7 @@ struct kmp {
     size_t setting_count;
     uint32_t allocator_offset;
     uint64_t last_late_member; /* where the last search of a distributed barrier ended */
+    uint64_t proven_stack;     /* see task_order.c */
     uint64_t fork_return;
     int64_t fork_function_slot;
 

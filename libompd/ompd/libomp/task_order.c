@@ -3,13 +3,21 @@
  * in which every task is on the innermost level. */
 #include "ompd/libomp/libomp.h"
 
-enum { STACK_LIMIT = 16 << 20, MAX_GOT = 4 << 20, PAGE_WORDS = TARGET_PAGE / 8 };
+enum {
+    STACK_LIMIT = 16 << 20,
+    QUIET_STACK = 64 << 10,
+    MAX_GOT = 4 << 20,
+    PAGE_WORDS = TARGET_PAGE / 8
+};
 
 struct stack_search {
     struct range forks[2]; /* the functions that call a region's code */
     uint64_t record, task; /* the two pointers to the outermost explicit task */
     int32_t regions_outside, regions_inside;
     bool task_seen;
+    uint64_t base, page;  /* of the stack, and the last page that was read */
+    uint64_t last_hit;    /* the address of the last word that mattered */
+    uint64_t fingerprint; /* of all those words and their addresses */
 };
 
 static bool saved_levels_match(struct loaded_runtime *runtime, uint64_t saved, int32_t levels)
@@ -58,12 +66,34 @@ static ompd_rc_t count_own_regions(struct loaded_runtime *runtime,
     return ompd_rc_ok;
 }
 
-static void note_word(struct stack_search *search, uint64_t word)
+static void note_word(struct stack_search *search, uint64_t address, uint64_t word)
 {
-    search->task_seen |= word == search->record || word == search->task;
+    bool is_task = word == search->record || word == search->task, is_fork = false;
     for (size_t i = 0; i < COUNT_OF(search->forks); i++)
-        if (word != search->forks[i].low && range_holds(search->forks[i], word))
-            ++*(search->task_seen ? &search->regions_inside : &search->regions_outside);
+        is_fork |= word != search->forks[i].low && range_holds(search->forks[i], word);
+    if (!is_task && !is_fork)
+        return;
+    search->task_seen |= is_task;
+    if (is_fork)
+        ++*(search->task_seen ? &search->regions_inside : &search->regions_outside);
+    search->last_hit = address;
+    search->fingerprint = (search->fingerprint * 31 + address) * 31 + word;
+}
+
+/* Goes down to the end of the stack, or until `quiet` bytes past the task have held nothing. */
+static void search_stack(const struct target *target, struct stack_search *search, uint64_t quiet)
+{
+    uint64_t words[PAGE_WORDS];
+    while (!search->regions_inside && search->base + TARGET_PAGE - search->page < STACK_LIMIT) {
+        uint64_t page = search->page - TARGET_PAGE;
+        if ((search->task_seen && search->last_hit - page > quiet) ||
+            target_read(target, page, sizeof words, words) != ompd_rc_ok)
+            return;
+        search->page = page;
+        for (size_t i = PAGE_WORDS; i-- > 0;)
+            if (page + 8 * i < search->base)
+                note_word(search, page + 8 * i, words[i]);
+    }
 }
 
 /* A region that one of these begins has no return address that the search counts. */
@@ -143,27 +173,30 @@ static bool stack_shows_tasks_innermost(struct loaded_runtime *runtime,
     struct stack_search search = {.record = outermost,
                                   .task = outermost + kmp_layout_of(runtime)->task_size};
     struct record thread;
-    uint64_t base;
     int32_t regions;
     if (count_own_regions(runtime, region, &regions) != ompd_rc_ok ||
         kmp_region_member(runtime, region, 0, &thread) != ompd_rc_ok ||
-        find_stack_base(runtime->process, KMP_WORD(runtime, &thread, thread_pthread), &base) !=
-            ompd_rc_ok ||
+        find_stack_base(runtime->process, KMP_WORD(runtime, &thread, thread_pthread),
+                        &search.base) != ompd_rc_ok ||
         runtime_symbol(runtime, "__kmp_invoke_microtask", &search.forks[0]) != ompd_rc_ok ||
         runtime_symbol(runtime, "GOMP_parallel", &search.forks[1]) != ompd_rc_ok)
         return false;
 
-    uint64_t words[PAGE_WORDS];
-    for (uint64_t page = (base - 1) & ~(uint64_t)(TARGET_PAGE - 1); base - page < STACK_LIMIT;
-         page -= TARGET_PAGE) {
-        if (search.regions_inside || target_read(target, page, sizeof words, words) != ompd_rc_ok)
-            break;
-        for (size_t i = PAGE_WORDS; i-- > 0;)
-            if (page + 8 * i < base)
-                note_word(&search, words[i]);
-    }
-    return search.task_seen && search.regions_outside == regions && search.regions_inside == 0 &&
-           !may_have_uncounted_region(runtime);
+    search.page = (search.base + TARGET_PAGE - 1) & ~(uint64_t)(TARGET_PAGE - 1);
+    search_stack(target, &search, QUIET_STACK);
+    if (!search.task_seen || search.regions_outside != regions || search.regions_inside)
+        return false;
+    /* The rest of the proof is slow, and holds for as long as these frames stay where they are. */
+    uint64_t fingerprint = search.fingerprint;
+    if (fingerprint == kmp_of(runtime)->proven_stack)
+        return true;
+    if (may_have_uncounted_region(runtime))
+        return false;
+    search_stack(target, &search, STACK_LIMIT);
+    if (search.regions_inside)
+        return false;
+    kmp_of(runtime)->proven_stack = fingerprint;
+    return true;
 }
 
 ompd_rc_t kmp_task_order(struct loaded_runtime *runtime, const struct runtime_region *region,

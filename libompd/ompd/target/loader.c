@@ -191,10 +191,11 @@ ompd_rc_t loader_module(const struct target *target, struct loader *loader, uint
                         const struct module **found)
 {
     struct module *nearest = NULL;
-    for (struct module *module = loader->modules; module < loader->modules + loader->count;
-         module++)
+    for (size_t i = 0; i < loader->count; i++) {
+        struct module *module = &loader->modules[i];
         if (module->bias <= address && (!nearest || module->bias > nearest->bias))
             nearest = module;
+    }
     if (!nearest)
         return ompd_rc_unavailable;
     TRY(module_map(target, nearest));
