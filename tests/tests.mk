@@ -14,7 +14,7 @@ HEADERS := $(wildcard include/*.h tests/*/*.h) $(shell find libompd -name '*.h' 
 support = $(1:%=tests/support/%.c)
 sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(1))
 EVERY_CALL := $(call support,tool image walk every_call)
-HELPERS := $(addprefix $(BUILD)/tests/,unit record faults fuzz-library fuzz-reports walk)
+HELPERS := $(addprefix $(BUILD)/tests/,unit inspect record faults fuzz-library fuzz-reports walk)
 
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D) $(BUILD)/tests
@@ -23,6 +23,15 @@ $(BUILD)/sanitized/%.o: %.c
 
 $(BUILD)/tests/unit: $(call sanitized,$(wildcard tests/unit/*.c) $(EVERY_CALL) $(LIBRARY_SOURCES) $(REPORT_SOURCES))
 	clang $(SANITIZE) -o $@ $^ -lcunit $(REPORT_LIBS)
+
+# The inspector's own names are hidden, since the report library may have the same.
+$(BUILD)/sanitized/inspect.o: $(call sanitized,$(INSPECT_SOURCES))
+	ld -r -o $@ $^ && objcopy --keep-global-symbol=main $@
+
+# It looks for the OMPD library beside itself.
+$(BUILD)/tests/inspect: $(BUILD)/sanitized/inspect.o $(call sanitized,$(REPORT_SOURCES)) | $(LIBRARY)
+	clang $(SANITIZE) -o $@ $^ $(REPORT_LIBS) $(INSPECT_LIBS)
+	ln -sfr $(LIBRARY) $(@D)
 
 $(BUILD)/tests/faults: $(call sanitized,tests/fuzz/faults.c $(EVERY_CALL) $(LIBRARY_SOURCES))
 	clang $(SANITIZE) -o $@ $^
@@ -67,7 +76,7 @@ fuzz:
 
 bench:
 	@$(NEED) test bench
-	@$(FETCH) llvm
+	@$(FETCH) llvm pytorch
 	@+$(BUILD_QUIETLY) all $(BUILD)/tests/walk
 	@BUILD=$(BUILD) PYTHONPATH=tests/system $(PYTHON) tests/bench/run.py $(BENCH)
 

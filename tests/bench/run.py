@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import applications
 from harness import builds, symbols, tools
 from harness.builds import BOTH, BUILD, CLANG, GCC, INSPECT, PLUGIN, ROOT, Build, output_of
 from harness.programs import Program, wait_until
@@ -231,6 +232,26 @@ def pause():
     )
 
 
+def looks():
+    for comparison in applications.comparisons():
+        faster(*comparison)
+
+
+def large_looks():
+    def one_look(*arguments, **options):
+        with running(GCC, *arguments, **options) as program:
+            return median_of(lambda: tools.measure([INSPECT, "-p", program.pid]), 3)
+
+    small, large = (one_look("regions.c", "flat", size) for size in (410, 4096))
+    scales("One look at 4,096 live threads, against a tenth", small, large)
+    for compression in ("none", "zlib"):
+        small, large = (
+            one_look(None, command=[applications.with_dwarf(size, compression), "lock_order"])
+            for size in (50, 500)
+        )
+        scales(f"500 MB of DWARF, compression {compression}, against a tenth", small, large)
+
+
 def measure_views(build, source, arguments, variables, views):
     with running(build, source, *arguments, variables=variables) as program:
         core = program.core()
@@ -321,7 +342,8 @@ def main():
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"{model and model[1]}, {output_of('nproc').strip()} cores\n")
     print("| What | Ours | Other | Ratio | Goal |\n|---|--:|--:|--:|---|")
-    for section in (library, discovery, gdb, round_trips, inspector, pause, scaling, merge, agent):
+    sections = [library, discovery, gdb, round_trips, inspector, pause, looks, large_looks]
+    for section in (*sections, scaling, merge, agent):
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             section()
 

@@ -130,6 +130,18 @@ def cap_memory():
     resource.setrlimit(resource.RLIMIT_DATA, (512 << 20,) * 2)
 
 
+def run_sanitized(*words):
+    """The sanitizers cannot run under a limit on memory, so they have their own."""
+    options = "exitcode=99:detect_leaks=0:max_allocation_size_mb=512"
+    return subprocess.run(
+        [HELPERS / "inspect", *words],
+        env={**os.environ, "ASAN_OPTIONS": options, "UBSAN_OPTIONS": "exitcode=99"},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+
+
 @every_subject
 def test_damaged_cores(subject, start, record_property):
     path = start(*subject, **VARIABLES).core()
@@ -150,11 +162,40 @@ def test_damaged_cores(subject, start, record_property):
         path.write_bytes(data[: choices.randrange(len(data))] if turn % 5 == 0 else data)
         view = choices.choice([[], ["--json"], ["--dot"], ["--show", "locks"], ["--all"]])
         began = time.monotonic()
-        done = tools.run_inspector(*view, path, preexec_fn=cap_memory)
-        if done.returncode not in (0, 1, 2) or time.monotonic() - began > 5:
+        is_sanitized = turn % 4 == 0
+        if is_sanitized:
+            done = run_sanitized(*view, path)
+        else:
+            done = tools.run_inspector(*view, path, preexec_fn=cap_memory)
+        is_slow = not is_sanitized and time.monotonic() - began > 5
+        if done.returncode not in (0, 1, 2) or is_slow:
             pytest.fail(f"{view} {shutil.copy(path, BUILD / 'damaged-core')}: {done.stderr}")
         assert done.stdout or "truncated" in done.stderr
     record_property("damaged cores", 80 * REPEAT)
+
+
+def test_damaged_notes_and_headers(start):
+    path = start(GCC, "hangs.c", "critical_order", **VARIABLES).core()
+    sound, choices = path.read_bytes(), random.Random(1)
+    rows = [line.split() for line in output_of("readelf", "-lW", path).splitlines()]
+    notes, size = next((int(row[1], 16), int(row[4], 16)) for row in rows if row[:1] == ["NOTE"])
+    modules = [each.start() for each in re.finditer(b"\x7fELF\x02", sound)]
+    spans = [(notes, min(size, 4096))] * len(modules) + [(at + 16, 800) for at in modules]
+    for _ in range(60 * REPEAT):
+        data = bytearray(sound)
+        for at, length in choices.choices(spans, k=choices.choice([1, 10, 40])):
+            data[at + choices.randrange(length)] = choices.choice([0, 255, choices.randrange(256)])
+        path.write_bytes(data)
+        done = run_sanitized(path)
+        assert done.returncode in (0, 1, 2), done.stderr
+    # The first note of a thread now ends before its registers.
+    at = sound.index(b"\x01\0\0\0CORE\0", notes) - 4
+    whole = int.from_bytes(sound[at : at + 4], "little")
+    filler = struct.pack("III", 0, whole - 100 - 12, 0)
+    data = bytearray(sound)
+    data[at : at + 4], data[at + 116 : at + 128] = struct.pack("I", 100), filler
+    path.write_bytes(data)
+    assert "its note on a thread has only 100" in tools.inspect(path, status=1)
 
 
 @pytest.mark.parametrize("build", BOTH, ids=str)

@@ -42,7 +42,7 @@ struct modules {
 struct unit {
     struct arena *arena;
     Dwarf_Die die;
-    bool functions_read, variables_read;
+    bool top_read, functions_read, variables_read;
     VECTOR(Dwarf_Die) functions;
 };
 

@@ -89,21 +89,39 @@ static int note_function(Dwarf_Die *function, void *data)
     return DWARF_CB_OK;
 }
 
-/* Outermost first. GCC nests an outlined function in its origin, which hides it from
- * dwarf_getscopes. */
+static Dwarf_Die *noted_function(struct unit *unit, Dwarf_Addr address)
+{
+    for (size_t i = 0; i < unit->functions.count; i++)
+        if (dwarf_haspc(&unit->functions.items[i], address) == 1)
+            return &unit->functions.items[i];
+    return NULL;
+}
+
+/* Most functions are at the top of their unit, which is far quicker to read than the whole. GCC
+ * nests an outlined function in its origin, and that hides it from dwarf_getscopes. */
+static Dwarf_Die *function_holding(struct unit *unit, Dwarf_Addr address)
+{
+    Dwarf_Die die;
+    if (!unit->top_read)
+        for (int status = dwarf_child(&unit->die, &die); status == 0;
+             status = dwarf_siblingof(&die, &die))
+            if (dwarf_tag(&die) == DW_TAG_subprogram)
+                note_function(&die, unit);
+    unit->top_read = true;
+    Dwarf_Die *function = noted_function(unit, address);
+    if (function || unit->functions_read)
+        return function;
+    unit->functions.count = 0;
+    dwarf_getfuncs(&unit->die, note_function, unit, 0);
+    unit->functions_read = true;
+    return noted_function(unit, address);
+}
+
+/* Outermost first. */
 static size_t inlined_calls(struct unit *unit, Dwarf_Addr address, Dwarf_Die calls[MAX_INLINING])
 {
-    if (!unit->functions_read)
-        dwarf_getfuncs(&unit->die, note_function, unit, 0);
-    unit->functions_read = true;
-    Dwarf_Die die;
-    int status = 1;
-    for (size_t i = 0; i < unit->functions.count; i++) {
-        if (dwarf_haspc(&unit->functions.items[i], address) == 1) {
-            status = dwarf_child(&unit->functions.items[i], &die);
-            break;
-        }
-    }
+    Dwarf_Die die, *function = function_holding(unit, address);
+    int status = function ? dwarf_child(function, &die) : 1;
     size_t count = 0;
     while (status == 0 && count < MAX_INLINING) {
         bool holds = dwarf_haspc(&die, address) == 1;

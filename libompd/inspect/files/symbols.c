@@ -13,6 +13,11 @@ struct chains {
     size_t count;
 };
 
+struct large_symbol {
+    uint64_t value, size;
+    uint32_t number;
+};
+
 struct symbol_table {
     Dwfl_Module *handle;
     const Elf64_Sym *symbols;
@@ -20,9 +25,10 @@ struct symbol_table {
     uint64_t bias;
     const Elf_Data *names; /* null if only libdwfl has them */
 
-    /* A symbol is in the bucket where it starts, or in the last if it is larger than a bucket. */
+    /* A symbol is in the bucket where it starts, unless it is larger than a bucket. */
     int bucket_shift;
     struct chains by_address, by_name;
+    VECTOR(struct large_symbol) large;
 };
 
 /* Uses the table where it lies in its file, if it is one section. */
@@ -155,15 +161,17 @@ static void index_addresses(struct image_module *module, struct symbol_table *ta
     table->bucket_shift = __builtin_ctz(SMALLEST_BUCKET);
     while (span >> table->bucket_shift > table->count + 1)
         table->bucket_shift++;
-    size_t of_large = (span >> table->bucket_shift) + 1;
-    table->by_address = new_chains(module, of_large + 1);
+    table->by_address = new_chains(module, (span >> table->bucket_shift) + 1);
     for (uint32_t i = table->count; i-- > 1;) {
         const Elf64_Sym *symbol = &table->symbols[i];
         uint64_t offset = symbol->st_value + table->bias - module->range.start;
         if (offset >= span || !names_an_address(symbol))
             continue;
-        bool is_large = symbol->st_size >> table->bucket_shift;
-        link_symbol(&table->by_address, is_large ? of_large : offset >> table->bucket_shift, i);
+        if (symbol->st_size >> table->bucket_shift)
+            PUSH(&module->image->modules->arena, table->large,
+                 (struct large_symbol){symbol->st_value, symbol->st_size, i});
+        else
+            link_symbol(&table->by_address, offset >> table->bucket_shift, i);
     }
 }
 
@@ -195,6 +203,18 @@ static uint32_t best_in_chain(const struct symbol_table *table, size_t chain, ui
     return best;
 }
 
+static uint32_t best_large(const struct symbol_table *table, uint64_t address)
+{
+    uint32_t best = 0;
+    for (size_t i = table->large.count; i-- > 0;) {
+        const struct large_symbol *each = &table->large.items[i];
+        bool holds = address - table->bias - each->value < each->size;
+        if (holds && (!best || is_better(&table->symbols[each->number], &table->symbols[best])))
+            best = each->number;
+    }
+    return best;
+}
+
 const char *symbols_name(void *image, uint64_t address, uint64_t *start)
 {
     struct image_module *module = module_holding(image, address);
@@ -204,8 +224,7 @@ const char *symbols_name(void *image, uint64_t address, uint64_t *start)
     if (!table->by_address.count)
         index_addresses(module, table);
     size_t bucket = (address - module->range.start) >> table->bucket_shift;
-    uint32_t best = best_in_chain(table, table->by_address.count - 1, address, 0);
-    best = best_in_chain(table, bucket, address, best);
+    uint32_t best = best_in_chain(table, bucket, address, best_large(table, address));
     if (bucket > 0)
         best = best_in_chain(table, bucket - 1, address, best);
     if (!best)

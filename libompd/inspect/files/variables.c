@@ -77,7 +77,7 @@ static struct variable *variable_at(struct image_module *module, uint64_t addres
         EACH (unit, units->all) {
             if (table_get(&module->variables, address))
                 break;
-            if (unit->variables_read || (pass == 0 && !unit->functions_read))
+            if (unit->variables_read || (pass == 0 && !unit->top_read))
                 continue;
             unit->variables_read = true;
             index_scope(module, unit, &unit->die, "", 0);
