@@ -19,11 +19,12 @@ INSPECT_SOURCES := $(call sources,base inspect inspect/*) $(CPU_SOURCES)
 AGENT_SOURCES := $(call sources,agent)
 AGENT_DECODER_SOURCES := $(addprefix libompd/ompd/target/,code.c target.c) $(CPU_SOURCES)
 REPORT_LIBS := -ljson-c -lcapstone -liberty -ldl
-INSPECT_LIBS := -ldw -lelf -larchive -pthread
+INSPECT_LIBS := -ldw -lelf -ldl -pthread
 
 LIBRARY := $(BUILD)/lib/libompd.so
 REPORT := $(BUILD)/lib/libompd-report.so
 AGENT := $(BUILD)/lib/libompd-agent.so
+UNPACK := $(BUILD)/lib/libompd-unpack.so
 INSPECT := $(BUILD)/bin/ompd-inspect
 
 .PHONY: all clean
@@ -54,7 +55,11 @@ $(REPORT): $(call objects,$(REPORT_SOURCES)) libompd/report/exports.map
 	@mkdir -p $(@D)
 	$(SHARED) -Wl,--version-script=$(filter %.map,$^) $(filter %.o,$^) $(REPORT_LIBS)
 
-$(INSPECT): $(call objects,$(INSPECT_SOURCES)) $(REPORT) | $(LIBRARY)
+$(UNPACK): $(call objects,$(call sources,unpack))
+	@mkdir -p $(@D)
+	$(SHARED) $^ -larchive
+
+$(INSPECT): $(call objects,$(INSPECT_SOURCES)) $(REPORT) | $(LIBRARY) $(UNPACK)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,-rpath,'$$ORIGIN/../lib/ompd:$$ORIGIN/../lib' $(INSPECT_LIBS)
 

@@ -28,10 +28,10 @@ $(BUILD)/tests/unit: $(call sanitized,$(wildcard tests/unit/*.c) $(EVERY_CALL) $
 $(BUILD)/sanitized/inspect.o: $(call sanitized,$(INSPECT_SOURCES))
 	ld -r -o $@ $^ && objcopy --keep-global-symbol=main $@
 
-# It looks for the OMPD library beside itself.
-$(BUILD)/tests/inspect: $(BUILD)/sanitized/inspect.o $(call sanitized,$(REPORT_SOURCES)) | $(LIBRARY)
-	clang $(SANITIZE) -o $@ $^ $(REPORT_LIBS) $(INSPECT_LIBS)
-	ln -sfr $(LIBRARY) $(@D)
+# It looks for the libraries that it loads beside itself.
+$(BUILD)/tests/inspect: $(BUILD)/sanitized/inspect.o $(call sanitized,$(REPORT_SOURCES)) | $(LIBRARY) $(UNPACK)
+	clang $(SANITIZE) -o $@ $^ $(REPORT_LIBS) $(INSPECT_LIBS) -Wl,-rpath,'$$ORIGIN'
+	ln -sfr $(LIBRARY) $(UNPACK) $(@D)
 
 $(BUILD)/tests/faults: $(call sanitized,tests/fuzz/faults.c $(EVERY_CALL) $(LIBRARY_SOURCES))
 	clang $(SANITIZE) -o $@ $^

@@ -1,6 +1,6 @@
 /* A process at one moment, as the inspector has it from a core or from the kernel.
  *
- * core.c and live/ supply its threads and memory, files/ knows the files of its modules, and
+ * core/ and live/ supply its threads and memory, files/ knows the files of its modules, and
  * stack/ unwinds. A function that can fail returns a sentence with the cause and a remedy, and
  * otherwise null. */
 #ifndef INSPECT_IMAGE_H
@@ -9,6 +9,7 @@
 #include "arch/cpu.h"
 #include "base/arena.h"
 #include "ompd-report.h"
+#include "unpack/unpack.h"
 
 #include <elfutils/libdwfl.h>
 
@@ -126,7 +127,6 @@ void image_list_threads(struct image *image);
 void image_close(struct image *image);
 
 /* unpack.c */
-typedef void (*chunk_handler)(void *data, const char *bytes, size_t size);
 /* Passes on the contents of a file, compressed or not. "-" is the standard input. */
 const char *unpack(struct arena *arena, const char *path, chunk_handler handle, void *data);
 

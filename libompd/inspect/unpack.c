@@ -1,40 +1,16 @@
 #include "inspect/image.h"
 
-#include <archive.h>
-#include <errno.h>
-#include <string.h>
-
-enum { BLOCK_SIZE = 64 << 10 };
+#include <dlfcn.h>
+#include <stdlib.h>
 
 const char *unpack(struct arena *arena, const char *path, chunk_handler handle, void *data)
 {
-    struct archive *archive = allocated(archive_read_new());
-    struct archive_entry *entry;
-    const void *bytes;
-    size_t size;
-    la_int64_t offset;
-    /* Not "all", some of which run other programs. */
-    archive_read_support_filter_zstd(archive);
-    archive_read_support_filter_xz(archive);
-    archive_read_support_filter_lz4(archive);
-    archive_read_support_filter_gzip(archive);
-    archive_read_support_filter_bzip2(archive);
-    archive_read_support_format_raw(archive);
-    archive_read_support_format_empty(archive);
-    int status = archive_read_open_filename(archive, strcmp(path, "-") ? path : NULL, BLOCK_SIZE);
-    if (status == ARCHIVE_OK)
-        status = archive_read_next_header(archive, &entry);
-    while (status == ARCHIVE_OK &&
-           (status = archive_read_data_block(archive, &bytes, &size, &offset)) == ARCHIVE_OK)
-        if (size)
-            handle(data, bytes, size);
-    int code = archive_errno(archive);
-    const char *cause = code > 0 && code != EILSEQ ? strerror(code) : archive_error_string(archive);
-    const char *problem =
-        status == ARCHIVE_EOF
-            ? NULL
-            : arena_printf(arena, "%s",
-                           cause ? cause : "its compressed data is damaged or cut short");
-    archive_read_free(archive);
-    return problem;
+    void *library = dlopen("libompd-unpack.so", RTLD_LAZY);
+    __typeof__(ompd_unpack) *run = library ? dlsym(library, "ompd_unpack") : NULL;
+    if (!run)
+        return arena_printf(arena, "%s", dlerror());
+    char *problem = run(path, handle, data);
+    const char *kept = problem ? arena_printf(arena, "%s", problem) : NULL;
+    free(problem);
+    return kept;
 }

@@ -12,7 +12,7 @@ FILL = sed -e 's|@PREFIX@|$(PREFIX)|g' -e 's|@VERSION@|$(VERSION)|g'
 .PHONY: install uninstall dist deb
 install: all
 	install -D -m755 -t "$(DESTDIR)$(PREFIX)/bin" $(INSPECT)
-	install -D -m644 -t "$(DESTDIR)$(PRIVATE)" $(LIBRARY) $(REPORT) $(AGENT)
+	install -D -m644 -t "$(DESTDIR)$(PRIVATE)" $(LIBRARY) $(REPORT) $(AGENT) $(UNPACK)
 	install -D -m644 -t "$(DESTDIR)$(PRIVATE)/ompd" gdb-plugin/ompd/*.py
 	install -D -m644 -t "$(DESTDIR)$(PREFIX)/include/ompd" include/*.h
 	install -D -m644 -t "$(DESTDIR)$(PREFIX)/share/doc/libompd" README.md

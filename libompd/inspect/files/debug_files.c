@@ -4,6 +4,9 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <gelf.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { COMPRESSED_WITH_ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which older headers lack */
@@ -20,12 +23,44 @@ static bool needs_no_lines(const char *path)
     return false;
 }
 
+/* Whether a file of that name is in one of the usual places for the module at `path`. */
+static bool has_linked_file(struct image_module *module, const char *path, const char *link)
+{
+    struct arena *arena = &module->image->modules->arena;
+    const char *folder = folder_of(arena, path), *own_folder = folder_of(arena, module->path);
+    const char *const places[] = {
+        folder,
+        arena_printf(arena, "%s.debug/", folder),
+        arena_printf(arena, "%s/usr/lib/debug%s", modules_root(module->image), own_folder),
+        arena_printf(arena, "/usr/lib/debug%s", own_folder),
+        "/usr/lib/debug/",
+    };
+    if (!link)
+        link = arena_printf(arena, "%s.debug", basename(path));
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (access(arena_printf(arena, "%s%s", places[i], link), F_OK) == 0)
+            return true;
+    return false;
+}
+
+/* When libdwfl's standard search fails, it loads a client for debuginfod, and that takes longer
+ * than the rest of a look. So it is only called if there is a file to check. */
 int find_debug_file(Dwfl_Module *handle, void **data, const char *name, Dwarf_Addr base,
                     const char *path, const char *link, GElf_Word checksum, char **found)
 {
+    struct image_module *module = *data;
     if (needs_no_lines(name))
         return -1;
-    return dwfl_standard_find_debuginfo(handle, data, name, base, path, link, checksum, found);
+    int file = dwfl_build_id_find_debuginfo(handle, data, name, base, path, link, checksum, found);
+    if (file >= 0 || !path)
+        return file;
+    char real[PATH_MAX];
+    bool is_for_dwz = link && !checksum; /* which keeps what several debug files share */
+    bool may_be_link = module == module->image->modules->executable;
+    if (is_for_dwz || has_linked_file(module, path, link) ||
+        (may_be_link && realpath(path, real) && has_linked_file(module, real, link)))
+        return dwfl_standard_find_debuginfo(handle, data, name, base, path, link, checksum, found);
+    return -1;
 }
 
 static bool has_zstd_section(Elf *elf)

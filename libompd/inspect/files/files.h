@@ -73,6 +73,8 @@ bool module_describe(void *image, uint64_t address, ompdr_module_t *description)
 /* find.c */
 /* The module's file, or null. */
 Elf *module_file(struct image_module *module);
+/* With its last slash, or empty. */
+const char *folder_of(struct arena *arena, const char *path);
 /* Where the process's own root folder is. */
 const char *modules_root(struct image *image);
 

@@ -91,12 +91,15 @@ static enum match try_file(struct image_module *module, const char *path, bool m
     return match;
 }
 
+const char *folder_of(struct arena *arena, const char *path)
+{
+    return arena_printf(arena, "%.*s", (int)(basename(path) - path), path);
+}
+
 static const char *beside(struct arena *arena, const char *neighbour, const char *path)
 {
-    if (!neighbour)
-        return NULL;
-    int folder_length = (int)(basename(neighbour) - neighbour);
-    return arena_printf(arena, "%.*s%s", folder_length, neighbour, basename(path));
+    return neighbour ? arena_printf(arena, "%s%s", folder_of(arena, neighbour), basename(path))
+                     : NULL;
 }
 
 const char *modules_root(struct image *image)
@@ -136,6 +139,9 @@ static enum match find_file(struct image_module *module)
         if (module->elf || match == DIFFERS)
             best = match;
     }
+    /* A debug file lies beside where the file was, not beside the kernel's link to it. */
+    if (image->live && module->found_path == candidates[1])
+        module->found_path = candidates[0];
     return best;
 }
 

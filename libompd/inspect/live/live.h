@@ -51,8 +51,8 @@ struct live {
     uint64_t module_hash;
 
     struct arena page_arena;
-    struct table pages;
-    VECTOR(struct page *) changing_pages;
+    struct table pages_by_address;
+    VECTOR(struct page *) pages;
     unsigned moment; /* counts the pauses */
     bool has_missed; /* a page was read that the last pause has not copied */
 };

@@ -1,4 +1,5 @@
-/* The memory of a live process. Each page that is read is remembered, and copied in each pause. */
+/* The memory of a live process. Each page that is read and may change is remembered, and is
+ * copied in each later pause. */
 #include "inspect/files/files.h"
 #include "inspect/live/live.h"
 
@@ -11,9 +12,8 @@ enum { RED_ZONE = 128, STACK_COPIED = 128 << 10 };
 
 struct page {
     uint64_t address;
-    bool is_constant, is_readable;
-    bool was_read;
-    unsigned moment; /* when */
+    bool is_readable, was_read;
+    unsigned moment; /* when it was read */
     char bytes[PAGE];
 };
 
@@ -23,50 +23,61 @@ bool live_read_now(const struct live *live, uint64_t address, size_t size, void 
     return process_vm_readv(live->reader, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
 }
 
-static struct page *page_at(struct image *image, uint64_t address)
+/* What a module cannot write to is the same at every moment, and needs no copy. */
+static bool is_constant(const struct image *image, uint64_t address)
 {
-    struct live *live = image->live;
-    struct page *page = table_get(&live->pages, address);
+    const struct mapping *mapping = HOLDING(image->mappings, address);
+    return mapping && !mapping->is_writable && module_holding(image, address);
+}
+
+static struct page *page_at(struct live *live, uint64_t address)
+{
+    address -= address % PAGE;
+    struct page *page = table_get(&live->pages_by_address, address);
     if (page)
         return page;
-    const struct mapping *mapping = HOLDING(image->mappings, address);
     page = NEW(&live->page_arena, struct page, 1);
     page->address = address;
-    page->is_constant = mapping && !mapping->is_writable && module_holding(image, address);
-    *table_at(&live->page_arena, &live->pages, address) = page;
-    if (!page->is_constant)
-        PUSH(&live->page_arena, live->changing_pages, page);
+    *table_at(&live->page_arena, &live->pages_by_address, address) = page;
+    PUSH(&live->page_arena, live->pages, page);
     return page;
 }
 
-static void read_page(struct image *image, struct page *page)
+static bool read_changing(struct image *image, uint64_t address, size_t size, void *buffer)
 {
     struct live *live = image->live;
-    page->is_readable = live_read_now(live, page->address, PAGE, page->bytes);
-    page->was_read = true;
-    page->moment = live->moment;
-    if (page->is_constant && !page->is_readable) {
-        /* The process may have ended since the pause. */
-        size_t size = PAGE;
-        page->is_readable = module_read(image, page->address, &size, false, page->bytes);
+    struct page *page = page_at(live, address);
+    if (!page->was_read || page->moment != live->moment) {
+        page->is_readable = live_read_now(live, page->address, PAGE, page->bytes);
+        page->was_read = true;
+        page->moment = live->moment;
+        /* A wild pointer leads nowhere at any moment. */
+        if (page->is_readable || HOLDING(image->mappings, address))
+            live->has_missed = true;
     }
-    /* A wild pointer leads nowhere at any moment. */
-    bool is_wild = !page->is_readable && !HOLDING(image->mappings, page->address);
-    if (!page->is_constant && !is_wild)
-        live->has_missed = true;
+    if (page->is_readable)
+        memcpy(buffer, page->bytes + address % PAGE, size);
+    return page->is_readable;
+}
+
+/* The file serves if the process has ended since the pause. */
+static bool read_constant(struct image *image, uint64_t address, size_t size, void *buffer)
+{
+    size_t got = size;
+    return live_read_now(image->live, address, size, buffer) ||
+           (module_read(image, address, &got, false, buffer) && got == size);
 }
 
 bool live_read(struct image *image, uint64_t address, size_t size, void *buffer)
 {
     for (size_t done = 0, step; done < size; done += step) {
         uint64_t at = address + done;
-        struct page *page = page_at(image, at - at % PAGE);
-        if (!page->was_read || (!page->is_constant && page->moment != image->live->moment))
-            read_page(image, page);
-        if (!page->is_readable)
-            return false;
+        char *part = (char *)buffer + done;
         step = smaller(size - done, PAGE - at % PAGE);
-        memcpy((char *)buffer + done, page->bytes + at % PAGE, step);
+        bool is_read = is_constant(image, at) ? read_constant(image, at, step, part)
+                                              : read_changing(image, at, step, part);
+        if (!is_read)
+            return false;
     }
     return true;
 }
@@ -77,9 +88,10 @@ static void want_stack(struct image *image, const struct registers *registers)
     const struct mapping *stack = HOLDING(image->mappings, sp);
     uint64_t high = stack ? smaller(stack->range.end, sp + STACK_COPIED) : sp + 2 * PAGE;
     for (uint64_t address = low - low % PAGE; address < high; address += PAGE)
-        page_at(image, address);
+        page_at(image->live, address);
     /* Generated code can change too. */
-    page_at(image, registers->pc - registers->pc % PAGE);
+    if (!is_constant(image, registers->pc))
+        page_at(image->live, registers->pc);
 }
 
 /* Returns how many pages it has dealt with. The kernel stops at the first that is not mapped. */
@@ -108,9 +120,8 @@ static void copy_pages(void *data)
     EACH (thread, image->now.threads)
         if (thread->registers.known)
             want_stack(image, &thread->registers);
-    for (size_t done = 0; done < live->changing_pages.count;)
-        done +=
-            copy_some(live, live->changing_pages.items + done, live->changing_pages.count - done);
+    for (size_t done = 0; done < live->pages.count;)
+        done += copy_some(live, live->pages.items + done, live->pages.count - done);
     live->has_missed = false;
 }
 
@@ -127,7 +138,7 @@ bool live_copy_sufficed(const struct live *live)
 void live_forget_pages(struct live *live)
 {
     arena_clear(&live->page_arena);
-    live->pages = (struct table){0};
-    live->changing_pages.count = 0;
+    live->pages_by_address = (struct table){0};
+    live->pages.count = 0;
     live->has_missed = true;
 }

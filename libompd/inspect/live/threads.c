@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { POLL_MICROSECONDS = 50, LONG_RUN_NS = 200000 };
+enum { POLL_MICROSECONDS = 200, LONG_RUN_NS = 200000 };
 
 size_t proc_read(int lwp, const char *name, char text[PAGE])
 {
