@@ -120,7 +120,6 @@ def test_numpy_inside_a_matrix_product(launch):
     program = launch([PYTHON, PROGRAMS / "multiply.py"], environment).await_ready()
 
     def inside_product():
-        # OpenBLAS's kernels have no unwind tables, so most reports are partial.
         report = tools.snapshots(program, 1)[0]
         is_inside = all(thread["state"] == "working" for thread in report["threads"])
         return is_inside and any(region["entry"] for region in report["regions"]) and report
