@@ -8,6 +8,21 @@
 /* The library searches whole data segments, most of which mean nothing to it. */
 enum { LARGEST_STRUCTURE = 2048 };
 
+/* The library can search a stack to its end. The image ends it after this many unused pages. */
+enum { UNUSED_STACK_PAGES = 18 };
+
+static bool is_past_used_stack(const struct image *image, uint64_t page)
+{
+    static const uint8_t zeroes[IMAGE_PAGE];
+    for (size_t above = 1; above <= UNUSED_STACK_PAGES; above++) {
+        size_t index = image->page_count - above;
+        if (above > image->page_count || image->addresses[index] != page + above * IMAGE_PAGE ||
+            memcmp(image->pages[index], zeroes, IMAGE_PAGE) != 0)
+            return false;
+    }
+    return true;
+}
+
 uint8_t *image_byte(struct image *image, uint64_t address)
 {
     uint64_t page = address - address % IMAGE_PAGE;
@@ -15,7 +30,7 @@ uint8_t *image_byte(struct image *image, uint64_t address)
     while (index < image->page_count && image->addresses[index] != page)
         index++;
     if (index == image->page_count) {
-        if (!image->source || index == MAX_PAGES ||
+        if (!image->source || index == MAX_PAGES || is_past_used_stack(image, page) ||
             !image->source->read(image->source, page, IMAGE_PAGE, image->pages[index]))
             return NULL;
         image->addresses[image->page_count++] = page;

@@ -4,7 +4,7 @@
 
 #include "tool.h"
 
-enum { IMAGE_PAGE = 4096, MAX_PAGES = 768, MAX_LOOKUPS = 64, MAX_WORDS = 1 << 16 };
+enum { IMAGE_PAGE = 4096, MAX_PAGES = 512, MAX_LOOKUPS = 64, MAX_WORDS = 1 << 16 };
 
 struct image {
     struct subject subject;
