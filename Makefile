@@ -14,7 +14,7 @@ objects = $(patsubst libompd/%.c,$(BUILD)/obj/%.o,$(1))
 
 CPU_SOURCES := $(wildcard libompd/arch/*/cpu.c libompd/arch/*/decode.c)
 LIBRARY_SOURCES := $(call sources,ompd/*) $(CPU_SOURCES)
-REPORT_SOURCES := $(call sources,base abi arch arch/* report report/*)
+REPORT_SOURCES := $(call sources,base abi arch arch/* report/*)
 INSPECT_SOURCES := $(call sources,base inspect inspect/*) $(CPU_SOURCES)
 AGENT_SOURCES := $(call sources,agent)
 AGENT_DECODER_SOURCES := $(addprefix libompd/ompd/target/,code.c target.c) $(CPU_SOURCES)
@@ -51,7 +51,7 @@ $(AGENT): $(call objects,$(AGENT_SOURCES)) $(BUILD)/obj/decoder.a libompd/agent/
 	$(SHARED) -Wl,--version-script=$(filter %.map,$^),-z,nodelete,-z,now,--exclude-libs,ALL \
 		$(filter %.o %.a,$^) -Wl,--as-needed -ldl -pthread
 
-$(REPORT): $(call objects,$(REPORT_SOURCES)) libompd/report/exports.map
+$(REPORT): $(call objects,$(REPORT_SOURCES)) libompd/report/api/exports.map
 	@mkdir -p $(@D)
 	$(SHARED) -Wl,--version-script=$(filter %.map,$^) $(filter %.o,$^) $(REPORT_LIBS)
 

@@ -149,10 +149,6 @@ void ompdr_capture_locks(ompdr_t *report);
  * of its code. The host vouches that no module has come or gone. */
 void ompdr_begin_again(ompdr_t *report, const ompdr_stop_t *stop);
 
-/* Opens the JSON report that is the whole of `bytes`. It has every view of the whole process. If
- * the result is null, `*error` says why, and goes to ompdr_free. */
-ompdr_t *ompdr_open_saved(const char *bytes, size_t size, char **error);
-
 /* Adds to what the report says could not be read. */
 void ompdr_add_problem(ompdr_t *report, const char *problem);
 size_t ompdr_problem_count(const ompdr_t *report);
@@ -193,6 +189,19 @@ typedef struct ompdr_logical_frame_t {
  * valid until the next ompdr_begin. */
 size_t ompdr_logical_frames(ompdr_t *report, int lwp, bool continued,
                             const ompdr_logical_frame_t **frames);
+
+/* Reads saved reports. */
+
+typedef struct ompdr_reader_t ompdr_reader_t;
+
+/* The report lasts until this returns. It can be rendered in every view of the whole process. */
+typedef void (*ompdr_report_visitor_t)(void *data, ompdr_t *report);
+
+ompdr_reader_t *ompdr_reader_open(ompdr_report_visitor_t visit, void *data);
+/* Feeds the next part of an input that holds any number of reports. */
+void ompdr_reader_feed(ompdr_reader_t *reader, const char *bytes, size_t size);
+/* Returns what was wrong with the input, which goes to ompdr_free, or null. */
+char *ompdr_reader_close(ompdr_reader_t *reader);
 
 /* Groups the JSON reports of many processes. */
 

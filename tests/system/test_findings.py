@@ -105,7 +105,7 @@ def test_two_barriers(build, start):
 def test_straggler_is_located(build, start):
     program = start(build, "stalls.c", "straggler")
     message = check_finding(program, tools.report_of("-p", program.pid))["message"]
-    assert re.search(r"thread 3 is running in park\(\) at record.c:\d+", message)
+    assert re.search(r"thread 3 is sleeping in park\(\) at record.c:\d+", message)
 
 
 @pytest.mark.parametrize("agent", [False, True])

@@ -1,5 +1,5 @@
 /* Properties of the report layer's own algorithms, against slow and obvious versions. */
-#include "report/graph.h"
+#include "report/diagnose/graph.h"
 #include "unit.h"
 
 #include <stdlib.h>

@@ -1,0 +1,103 @@
+#include "arch/aarch64/registers.h"
+#include "arch/instruction.h"
+
+#include <string.h>
+
+static int register_number(unsigned name)
+{
+    if (name - ARM64_REG_X0 < FP)
+        return (int)(name - ARM64_REG_X0);
+    if (name - ARM64_REG_W0 <= LR)
+        return (int)(name - ARM64_REG_W0);
+    if (name == ARM64_REG_X29)
+        return FP;
+    if (name == ARM64_REG_X30)
+        return LR;
+    return name == ARM64_REG_SP ? SP : CPU_NONE;
+}
+
+static bool is_whole_register(unsigned name)
+{
+    return register_number(name) != CPU_NONE && name - ARM64_REG_W0 > LR;
+}
+
+static struct operand convert(const cs_arm64_op *operand)
+{
+    if (operand->type == ARM64_OP_IMM)
+        return constant_operand((uint64_t)operand->imm << operand->shift.value);
+    if (operand->type == ARM64_OP_REG)
+        return register_operand(register_number(operand->reg), is_whole_register(operand->reg));
+    return (struct operand){.known = operand->type == ARM64_OP_MEM &&
+                                     operand->mem.index == ARM64_REG_INVALID,
+                            .memory = true,
+                            .base = (int8_t)register_number(operand->mem.base),
+                            .index = CPU_NONE,
+                            .offset = (uint64_t)(int64_t)operand->mem.disp};
+}
+
+static enum flow flow_of(const cs_insn *decoded)
+{
+    arm64_cc condition = decoded->detail->arm64.cc;
+    switch (decoded->id) {
+    case ARM64_INS_BL:
+    case ARM64_INS_BLR:
+        return FLOW_CALL;
+    case ARM64_INS_B:
+        return condition == ARM64_CC_INVALID || condition == ARM64_CC_AL ? FLOW_JUMP : FLOW_BRANCH;
+    case ARM64_INS_BR:
+        return FLOW_JUMP;
+    case ARM64_INS_CBZ:
+    case ARM64_INS_CBNZ:
+    case ARM64_INS_TBZ:
+    case ARM64_INS_TBNZ:
+        return FLOW_BRANCH;
+    case ARM64_INS_RET:
+    case ARM64_INS_BRK:
+        return FLOW_END;
+    case ARM64_INS_NOP:
+        return FLOW_PADDING;
+    case ARM64_INS_SVC:
+        return FLOW_SYSCALL;
+    default:
+        /* The exclusive stores. Capstone 4 does not decode the newer atomics, which ends a path
+         * too. */
+        return (strncmp(decoded->mnemonic, "st", 2) == 0 && strchr(decoded->mnemonic, 'x')) ||
+                       strncmp(decoded->mnemonic, "cas", 3) == 0 ||
+                       strncmp(decoded->mnemonic, "swp", 3) == 0
+                   ? FLOW_ATOMIC
+                   : FLOW_ON;
+    }
+}
+
+static void simplify(const cs_insn *decoded, struct instruction *instruction)
+{
+    const cs_arm64 *detail = &decoded->detail->arm64;
+    const cs_arm64_op *operands = detail->operands;
+    unsigned id = decoded->id;
+    instruction->flow = flow_of(decoded);
+    if (instruction->flow == FLOW_CALL || instruction->flow == FLOW_JUMP ||
+        instruction->flow == FLOW_BRANCH) {
+        instruction->operand = convert(&operands[detail->op_count - 1]);
+        return;
+    }
+    if (detail->op_count < 2 || operands[0].type != ARM64_OP_REG ||
+        !is_whole_register(operands[0].reg))
+        return;
+    if (id == ARM64_INS_ADR || id == ARM64_INS_ADRP || id == ARM64_INS_MOV ||
+        (id == ARM64_INS_LDR && operands[1].type == ARM64_OP_MEM)) {
+        instruction->operand = convert(&operands[1]);
+    } else if (id == ARM64_INS_ADD && detail->op_count == 3 && operands[2].type == ARM64_OP_IMM) {
+        instruction->operand = convert(&operands[1]);
+        instruction->operand.offset = convert(&operands[2]).offset;
+    } else {
+        return;
+    }
+    instruction->destination = (int8_t)register_number(operands[0].reg);
+}
+
+const struct instruction_set instructions_aarch64 = {
+    .architecture = CS_ARCH_ARM64,
+    .mode = CS_MODE_ARM,
+    .register_number = register_number,
+    .simplify = simplify,
+};

@@ -1,0 +1,37 @@
+/* A thread's stack, and how it is cut into scopes. */
+#ifndef CAPTURE_STACK_H
+#define CAPTURE_STACK_H
+
+#include "report/capture/places.h"
+
+/* frames.c */
+void read_stack(struct capture *capture, struct thread *thread);
+bool frame_register(struct capture *capture, const struct thread *thread, size_t frame, int number,
+                    uint64_t *value);
+/* Null unless the frame is the program's own, and its instruction can be reached. */
+const struct flow_state *frame_flow(struct capture *capture, const struct frame *frame);
+
+static inline bool in_runtime(const struct frame *frame)
+{
+    return is_openmp_code(frame->place);
+}
+
+/* boundaries.c */
+struct scope *new_scope(struct capture *capture, struct thread *thread, enum scope_kind kind,
+                        size_t end);
+/* Outermost first, the base included. Only their kinds, ends and entries are known. */
+scope_list find_boundaries(struct capture *capture, struct thread *thread);
+/* Null if the thread is in no region of that runtime. */
+const struct member *outermost_of_runtime(const struct thread *thread, int runtime);
+bool works_for(const struct thread *thread, int runtime);
+
+/* runtime_calls.c */
+/* Finds the call by which a scope has entered the runtime, and hides the frames inside it. */
+void find_runtime_call(struct capture *capture, struct scope *scope);
+/* The constant that a call passes to name its function or lock, or 0. */
+uint64_t call_argument(struct capture *capture, const struct runtime_call *call);
+
+/* scopes.c */
+void find_scopes(struct capture *capture, struct thread *thread);
+
+#endif

@@ -1,0 +1,143 @@
+/* What a thread waits for in the C library or in the kernel. The system call says how it sleeps,
+ * and the C library's routines on its stack say why. */
+#include "arch/system_calls.h"
+#include "report/capture/futexes.h"
+#include "report/capture/stack.h"
+
+#include <string.h>
+
+/* Routines of the C library, and system calls, with spaces around each name. */
+static const char *const waiting_routines[WAIT_KIND_COUNT] = {
+    [WAIT_MUTEX] = " pthread_mutex_lock pthread_mutex_timedlock pthread_mutex_clocklock mtx_lock "
+                   "mtx_timedlock pthread_mutex_lock_full pthread_mutex_cond_lock ",
+    [WAIT_RWLOCK] =
+        " pthread_rwlock_rdlock pthread_rwlock_wrlock pthread_rwlock_timedrdlock "
+        "pthread_rwlock_timedwrlock pthread_rwlock_clockrdlock pthread_rwlock_clockwrlock ",
+    [WAIT_LIBC_LOCK] = " lll_lock_wait_private ",
+    [WAIT_JOIN] =
+        " pthread_join pthread_timedjoin_np pthread_clockjoin_np pthread_clockjoin_ex thrd_join "
+        "ZNSt6thread4joinEv ",
+    [WAIT_ONCE] = " pthread_once pthread_once_slow call_once cxa_guard_acquire ",
+    [WAIT_CONDITION] = " pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait cnd_wait "
+                       "cnd_timedwait ",
+    [WAIT_SEMAPHORE] =
+        " sem_wait sem_timedwait sem_clockwait new_sem_wait_slow64 semop semtimedop ",
+    [WAIT_PTHREAD_BARRIER] = " pthread_barrier_wait ",
+    [WAIT_SLEEP] = " nanosleep clock_nanosleep sleep usleep thrd_sleep ",
+    [WAIT_IO] =
+        " read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 open open64 "
+        "openat close fsync fdatasync flock fcntl ioctl sendfile splice accept accept4 connect "
+        "recv recvfrom recvmsg recvmmsg send sendto sendmsg sendmmsg msgrcv msgsnd "
+        "mq_timedreceive mq_timedsend libc_read libc_write ",
+    [WAIT_POLL] =
+        " poll ppoll select pselect pselect6 epoll_wait epoll_pwait epoll_pwait2 io_getevents "
+        "io_uring_enter ",
+    [WAIT_CHILD] = " wait4 waitid waitpid vfork ",
+    [WAIT_SIGNAL] = " pause sigsuspend sigtimedwait rt_sigsuspend rt_sigtimedwait ",
+};
+
+/* glibc has aliases for its routines, which differ in their leading underscores. */
+static enum wait_kind kind_named(const char *name)
+{
+    char word[64];
+    if (!name)
+        return WAIT_NONE;
+    name += strspn(name, "_");
+    snprintf(word, sizeof word, " %.*s ", (int)strcspn(name, "."), name);
+    for (enum wait_kind kind = WAIT_MUTEX; kind < WAIT_KIND_COUNT; kind++)
+        if (waiting_routines[kind] && strstr(waiting_routines[kind], word))
+            return kind;
+    return WAIT_NONE;
+}
+
+bool is_waiting_routine(const char *symbol)
+{
+    return kind_named(symbol) != WAIT_NONE;
+}
+
+/* A routine that has ended in a jump has left no frame, but its caller's code still names it. */
+static const char *called_name(struct capture *capture, const struct frame *frame)
+{
+    const struct instruction *call =
+        frame->interrupted ? NULL : call_before(&capture->code, frame->pc);
+    if (!call)
+        return NULL;
+    struct callee callee = callee_of(&capture->code, call);
+    const struct instruction *jump = find_tail_call(&capture->code, callee.address);
+    if (jump)
+        callee = callee_of(&capture->code, jump);
+    if (callee.import || !callee.address)
+        return callee.import;
+    const struct place *place = place_at(capture, callee.address);
+    return place->owner == SYSTEM_CODE ? place->symbol : NULL;
+}
+
+/* The innermost routine of the C library that is known to wait, or null. */
+static const char *waiting_routine(struct capture *capture, const struct thread *thread)
+{
+    for (size_t i = 0; i < thread->frames.count; i++) {
+        const struct frame *frame = &thread->frames.items[i];
+        const char *callee = i > 0 ? called_name(capture, frame) : NULL;
+        if (is_waiting_routine(callee))
+            return callee;
+        if (frame->place->owner != SYSTEM_CODE || (i > 0 && frame->interrupted))
+            return NULL;
+        if (is_waiting_routine(frame->place->symbol))
+            return frame->place->symbol;
+    }
+    return NULL;
+}
+
+static bool read_arguments(struct capture *capture, const struct thread *thread,
+                           uint64_t arguments[CPU_ARGUMENTS])
+{
+    const ompdr_thread_facts_t *facts = &captured_thread(thread)->facts;
+    if (facts->in_system_call) {
+        memcpy(arguments, facts->arguments, sizeof facts->arguments);
+        return true;
+    }
+    for (size_t i = 0; i < CPU_ARGUMENTS; i++)
+        if (!frame_register(capture, thread, 0, capture->code.cpu->system_call_arguments[i],
+                            &arguments[i]))
+            return false;
+    return true;
+}
+
+static bool is_futex_kind(enum wait_kind kind)
+{
+    return kind >= WAIT_MUTEX && kind <= WAIT_FUTEX;
+}
+
+static bool is_named(const char *name, const char *wanted)
+{
+    return name && strcmp(name, wanted) == 0;
+}
+
+void read_system_wait(struct capture *capture, struct thread *thread)
+{
+    const ompdr_thread_facts_t *facts = &captured_thread(thread)->facts;
+    uint64_t arguments[CPU_ARGUMENTS];
+    if (!thread->is_asleep)
+        return;
+    const char *call =
+        facts->in_system_call ? system_call_name(capture->code.cpu, facts->system_call) : NULL;
+    if (is_named(call, "sched_yield"))
+        return;
+    const char *routine = waiting_routine(capture, thread);
+    enum wait_kind called = kind_named(routine);
+    /* A call that was resumed after a stop goes by another number, but keeps its arguments. */
+    bool call_is_unknown = !facts->in_system_call || is_named(call, "restart_syscall");
+    if (is_named(call, "futex") || (call_is_unknown && is_futex_kind(called))) {
+        if (read_arguments(capture, thread, arguments))
+            read_futex_wait(capture, thread, is_futex_kind(called) ? called : WAIT_NONE, arguments);
+        return;
+    }
+    if (call_is_unknown)
+        call = routine ? routine + strspn(routine, "_") : NULL;
+    enum wait_kind kind = kind_named(call);
+    thread->wait = (struct wait){.kind = kind ? kind : WAIT_SYSTEM_CALL,
+                                 .certainty = kind ? EXACT : UNKNOWN,
+                                 .is_timed = kind == WAIT_SLEEP,
+                                 .is_shared = kind != WAIT_SLEEP,
+                                 .name = call ? arena_text(ARENA(capture), call) : NULL};
+}

@@ -1,0 +1,169 @@
+/* Single instructions, by Capstone. */
+#include "report/code/code.h"
+
+#include <stdlib.h>
+
+enum { LONGEST = 16, RUN_UP = 64, MAX_LOOP = 64 };
+
+struct decoder {
+    csh capstone;
+    cs_insn *decoded;
+};
+
+static struct decoder *decoder_of(struct code *code)
+{
+    if (code->decoder || !code->cpu)
+        return code->decoder;
+    const struct instruction_set *set = instruction_set_of(code->cpu);
+    csh capstone;
+    if (cs_open(set->architecture, set->mode, &capstone) != CS_ERR_OK)
+        return NULL;
+    cs_option(capstone, CS_OPT_DETAIL, CS_OPT_ON);
+    code->decoder = allocated(malloc(sizeof *code->decoder));
+    *code->decoder = (struct decoder){capstone, allocated(cs_malloc(capstone))};
+    return code->decoder;
+}
+
+void code_forget_data(struct code *code)
+{
+    arena_clear(&code->stop_arena);
+    code->callees = (struct table){0};
+    code->stop_count++;
+}
+
+void code_clear(struct code *code)
+{
+    if (code->decoder) {
+        cs_free(code->decoder->decoded, 1);
+        cs_close(&code->decoder->capstone);
+        free(code->decoder);
+    }
+    arena_clear(&code->arena);
+    arena_clear(&code->stop_arena);
+    *code = (struct code){.cpu = code->cpu, .source = code->source};
+}
+
+bool decode(struct code *code, uint64_t address, struct instruction *instruction)
+{
+    struct decoder *decoder = decoder_of(code);
+    uint8_t bytes[LONGEST];
+    size_t size = sizeof bytes;
+    while (size && !code->source.read(code->source.data, address, size, bytes))
+        size--;
+    const uint8_t *next = bytes;
+    *instruction = (struct instruction){.address = address, .destination = CPU_NONE};
+    if (!decoder || !cs_disasm_iter(decoder->capstone, &next, &size, &address, decoder->decoded))
+        return false;
+    const struct instruction_set *set = instruction_set_of(code->cpu);
+    instruction->size = (uint8_t)decoder->decoded->size;
+    set->simplify(decoder->decoded, instruction);
+
+    cs_regs read, written;
+    uint8_t read_count, written_count = 0;
+    cs_regs_access(decoder->capstone, decoder->decoded, read, &read_count, written, &written_count);
+    for (size_t i = 0; i < written_count; i++) {
+        int number = set->register_number(written[i]);
+        instruction->written |= number == CPU_NONE ? 0 : 1U << number;
+    }
+    return true;
+}
+
+/* Decoding that starts amid an instruction falls into step within a few. */
+static bool decode_before(struct code *code, uint64_t address, struct instruction *instruction)
+{
+    size_t alignment = code->cpu->instruction_alignment;
+    for (uint64_t start = address - (alignment > 1 ? alignment : RUN_UP); start < address;
+         start++) {
+        uint64_t at = start;
+        while (at < address && decode(code, at, instruction))
+            at += instruction->size;
+        if (at == address)
+            return true;
+    }
+    return false;
+}
+
+const struct instruction *call_before(struct code *code, uint64_t address)
+{
+    struct instruction *call = table_get(&code->calls, address);
+    if (!call) {
+        call = NEW(&code->arena, struct instruction, 1);
+        if (!code->cpu || !decode_before(code, address, call))
+            call->flow = FLOW_ON;
+        *table_at(&code->arena, &code->calls, address) = call;
+    }
+    return call->flow == FLOW_CALL ? call : NULL;
+}
+
+static bool add_register(const struct constants *constants, int number, uint64_t *sum)
+{
+    if (number == CPU_NONE)
+        return true;
+    *sum += constants->values[number];
+    return constants->known >> number & 1;
+}
+
+bool evaluate(struct code *code, const struct constants *constants, struct operand operand,
+              uint64_t *value)
+{
+    *value = operand.offset;
+    if (!operand.known || !add_register(constants, operand.base, value) ||
+        !add_register(constants, operand.index, value))
+        return false;
+    return !operand.memory || code->source.read(code->source.data, *value, sizeof *value, value);
+}
+
+void execute(struct code *code, const struct instruction *instruction, struct constants *constants)
+{
+    uint64_t value;
+    bool sets = instruction->destination != CPU_NONE &&
+                evaluate(code, constants, instruction->operand, &value);
+    constants->known &= ~instruction->written;
+    if (instruction->destination != CPU_NONE)
+        constants->known &= ~(1U << instruction->destination);
+    if (instruction->flow == FLOW_CALL || instruction->flow == FLOW_SYSCALL)
+        constants->known &= code->cpu->preserved;
+    if (sets) {
+        constants->known |= 1U << instruction->destination;
+        constants->values[instruction->destination] = value;
+    }
+}
+
+static bool is_system_call(struct code *code, uint64_t address)
+{
+    struct instruction instruction;
+    return decode(code, address, &instruction) && instruction.flow == FLOW_SYSCALL;
+}
+
+/* The kernel leaves a thread behind the instruction, or on it if the call is to start again. */
+bool is_in_system_call(struct code *code, uint64_t pc)
+{
+    return code->cpu &&
+           (is_system_call(code, pc - code->cpu->system_call_size) || is_system_call(code, pc));
+}
+
+bool is_in_passive_loop(struct code *code, uint64_t pc)
+{
+    uint64_t reached[MAX_LOOP + 2] = {pc};
+    size_t count = 1;
+    for (size_t done = 0; done < count && count <= MAX_LOOP; done++) {
+        struct instruction instruction;
+        if (!decode(code, reached[done], &instruction) || instruction.flow == FLOW_CALL ||
+            instruction.flow == FLOW_ATOMIC || instruction.flow == FLOW_END)
+            continue;
+        bool has_target = is_jump(&instruction) && is_direct(instruction.operand);
+        const uint64_t next[] = {
+            instruction.flow == FLOW_JUMP ? 0 : instruction.address + instruction.size,
+            has_target ? instruction.operand.offset : 0};
+        for (size_t i = 0; i < COUNT_OF(next); i++) {
+            size_t seen = 0;
+            while (seen < count && reached[seen] != next[i])
+                seen++;
+            if (next[i] == pc)
+                return true;
+            if (next[i] && seen == count)
+                reached[count++] = next[i];
+        }
+    }
+    return false;
+}

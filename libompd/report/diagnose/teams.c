@@ -1,0 +1,129 @@
+/* What holds up one team. */
+#include "report/diagnose/diagnose.h"
+
+static bool diagnose_lost_team(struct diagnosis *diagnosis, struct region *region)
+{
+    thread_list left = {0};
+    bool any_lost = false;
+    EACH_MEMBER (member, region) {
+        any_lost |= member->lost;
+        if (member->thread)
+            PUSH(diagnosis->arena, left, member->thread);
+    }
+    if (!any_lost || !left.count)
+        return false;
+    struct finding *finding = snapshot_add_finding(diagnosis->snapshot, FINDING_LOST_TEAM, EXACT);
+    finding->region = region;
+    finding->threads = left;
+    return true;
+}
+
+/* The compiler may have copied one barrier, so barriers are told apart by their lines. */
+static uint64_t barrier_key(const struct thread *thread, void *unused)
+{
+    const struct wait *wait = &thread->wait;
+    (void)unused;
+    if (wait->ends_region)
+        return 1;
+    return wait->barrier.file ? hash_text((uint64_t)wait->barrier.line, wait->barrier.file) : 0;
+}
+
+/* The threads that are not with the largest group. */
+static thread_list odd_ones_out(struct arena *arena, group_list groups)
+{
+    size_t largest = 0, ties = 0;
+    thread_list odd = {0};
+    EACH (group, groups)
+        if (group->count > largest)
+            largest = group->count;
+    EACH (group, groups)
+        ties += group->count == largest;
+    EACH (group, groups)
+        EACH (thread, *group)
+            if (ties > 1 || group->count < largest)
+                PUSH(arena, odd, thread);
+    return odd;
+}
+
+static void diagnose_mismatch(struct diagnosis *diagnosis, struct region *region,
+                              thread_list waiters)
+{
+    group_list groups = group_threads(diagnosis->arena, waiters, barrier_key, NULL);
+    size_t known = 0;
+    bool any_final = false;
+    EACH (group, groups) {
+        known += barrier_key(group->items[0], NULL) != 0;
+        any_final |= group->items[0]->wait.ends_region;
+    }
+    /* Cancellation rightly sends threads past barriers. */
+    if (region->cancelled || (known < 2 && !(any_final && groups.count > 1)))
+        return;
+    struct finding *finding =
+        snapshot_add_finding(diagnosis->snapshot, FINDING_BARRIER_MISMATCH, INFERRED);
+    finding->region = region;
+    finding->threads = odd_ones_out(diagnosis->arena, groups);
+    finding->waiters = waiters;
+}
+
+static void diagnose_barrier(struct diagnosis *diagnosis, struct region *region)
+{
+    thread_list waiters = {0}, late = {0};
+    bool is_explained = false;
+    EACH_MEMBER (member, region) {
+        struct thread *thread = member->thread;
+        /* One that waits at an inner region's barrier is explained there. */
+        if (is_held_at_barrier(member)) {
+            PUSH(diagnosis->arena, waiters, thread);
+        } else if (thread && thread->wait.kind != WAIT_BARRIER) {
+            is_explained |= diagnosis->is_deadlocked[thread->index];
+            PUSH(diagnosis->arena, late, thread);
+        }
+    }
+    if (!waiters.count)
+        return;
+    diagnose_mismatch(diagnosis, region, waiters);
+    if (!late.count || is_explained)
+        return;
+    struct finding *finding =
+        snapshot_add_finding(diagnosis->snapshot, FINDING_STRAGGLER, INFERRED);
+    finding->region = region;
+    finding->threads = late;
+    finding->waiters = waiters;
+}
+
+static struct task *first_detached_task(const struct snapshot *snapshot,
+                                        const struct region *region)
+{
+    EACH (task, snapshot->tasks)
+        if (task->region == region && task->status == STATUS_DETACHED)
+            return task;
+    return NULL;
+}
+
+/* Nothing runs, and what is awaited is an event. */
+static void diagnose_events(struct diagnosis *diagnosis, struct region *region)
+{
+    thread_list waiters = {0};
+    if (!region->task_counts[STATUS_DETACHED] || region->task_counts[STATUS_QUEUED])
+        return;
+    EACH_MEMBER (member, region) {
+        enum wait_kind kind = member->thread ? member->thread->wait.kind : WAIT_NONE;
+        if (is_task_wait(kind))
+            PUSH(diagnosis->arena, waiters, member->thread);
+        else if (kind != WAIT_BARRIER)
+            return;
+    }
+    struct finding *finding =
+        snapshot_add_finding(diagnosis->snapshot, FINDING_UNFULFILLED_EVENT, INFERRED);
+    finding->region = region;
+    finding->task = first_detached_task(diagnosis->snapshot, region);
+    finding->threads = waiters;
+}
+
+void diagnose_team(struct diagnosis *diagnosis, struct region *region)
+{
+    if (diagnose_lost_team(diagnosis, region))
+        return;
+    diagnose_barrier(diagnosis, region);
+    diagnose_events(diagnosis, region);
+}

@@ -1,0 +1,57 @@
+#include "report/model/snapshot.h"
+
+group_list group_threads(struct arena *arena, thread_list threads,
+                         uint64_t (*key_of)(const struct thread *thread, void *data), void *data)
+{
+    group_list groups = {0};
+    struct table by_key = {0};
+    EACH (thread, threads) {
+        thread_list **group = (thread_list **)table_at(arena, &by_key, key_of(thread, data));
+        if (!*group) {
+            *group = NEW(arena, thread_list, 1);
+            PUSH(arena, groups, *group);
+        }
+        PUSH(arena, **group, thread);
+    }
+    return groups;
+}
+
+bool is_unexplained(const struct thread *thread)
+{
+    if (is_openmp_wait(thread->wait.kind))
+        return thread->wait.certainty == UNKNOWN;
+    if (thread->is_openmp != YES || thread->state == STATE_IDLE)
+        return false;
+    bool is_at_edge = thread->scopes.count && thread->scopes.items[0]->edge != NO_EDGE;
+    return thread->state == STATE_UNKNOWN ||
+           (thread->state == STATE_RUNTIME && thread->is_asleep && thread->member && !is_at_edge);
+}
+
+bool is_held_at_barrier(const struct member *member)
+{
+    const struct thread *thread = member->thread;
+    return thread && thread->member == member && thread->wait.kind == WAIT_BARRIER &&
+           thread->wait.blocked;
+}
+
+const struct member *outermost_member(const struct thread *thread)
+{
+    const struct member *member = thread->member;
+    while (member && thread_num_of(member) == 0 && member->region->forker)
+        member = member->region->forker;
+    return member;
+}
+
+bool is_worker(const struct thread *thread)
+{
+    const struct member *outermost = outermost_member(thread);
+    return outermost ? thread_num_of(outermost) != 0 : thread->state == STATE_IDLE;
+}
+
+bool is_in_target_region(const struct thread *thread)
+{
+    EACH (scope, thread->scopes)
+        if (scope->kind == SCOPE_TARGET)
+            return true;
+    return false;
+}

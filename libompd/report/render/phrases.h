@@ -1,0 +1,70 @@
+/* The words that every view shares. */
+#ifndef RENDER_PHRASES_H
+#define RENDER_PHRASES_H
+
+#include "report/render/render.h"
+
+/* code_phrases.c */
+
+/* Follows what is inferred. */
+const char *certainty_mark(enum certainty certainty);
+/* Unless all is to be shown, a C++ name loses its lists of template arguments and parameters. */
+const char *function_text(struct output *output, const char *name);
+/* "solver.c:42", or null. */
+const char *line_text(struct output *output, struct source_line source);
+/* " at solver.c:42", or nothing. */
+const char *at_line_text(struct output *output, struct source_line source);
+/* "parallel region in solve() at solver.c:42". */
+const char *task_text(struct output *output, const struct task *task);
+const char *region_text(struct output *output, const struct region *region);
+const char *scope_text(struct output *output, const struct scope *scope);
+/* "start", "end" or "start or end". */
+const char *edge_text(enum region_edge edge);
+
+/* phrases.c */
+
+typedef const char *(*thread_phrase)(struct output *output, const struct thread *thread);
+
+/* "thread 3", "threads 1-255". */
+const char *threads_text(struct output *output, thread_list threads);
+/* " in solve() at solver.c:47", or nothing. */
+const char *where_text(struct output *output, const struct thread *thread);
+/* "lock table_lock", "critical (update)". */
+const char *object_text(struct output *output, enum wait_kind kind, uint64_t object,
+                        const char *name);
+/* "barrier~", "waits for lock table_lock~". */
+const char *state_text(struct output *output, const struct thread *thread);
+/* "waiting for lock a in f() at f.c:3, which thread 2 holds". */
+const char *activity_text(struct output *output, const struct thread *thread);
+/* One clause for each group: "threads 1-3 are waiting ...; thread 0 is ...". */
+const char *activities_text(struct output *output, thread_list threads);
+/* Threads that would get the same line share it. */
+group_list group_by_phrase(struct output *output, thread_list threads, thread_phrase phrase);
+
+/* findings.c */
+const char *finding_message(struct output *output, const struct finding *finding);
+
+/* crash.c */
+const char *crash_message(struct output *output, const struct finding *finding);
+
+/* backtraces.c */
+/* Returns false if the thread has no frame to show. */
+bool say_backtrace(struct output *output, const struct thread *thread);
+
+/* lists.c */
+
+/* Explicit tasks with one directive. */
+struct task_group {
+    const struct task *first;
+    size_t counts[STATUS_COUNT];
+    VECTOR(struct task_group *) depends_on;
+};
+
+typedef VECTOR(struct task_group *) task_group_list;
+
+task_group_list group_tasks(struct output *output);
+/* "2 running, 5 queued", from the status `first` on. */
+const char *counts_text(struct output *output, const size_t counts[STATUS_COUNT],
+                        enum status first);
+
+#endif

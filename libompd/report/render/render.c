@@ -1,0 +1,140 @@
+/* The report as a whole: findings first, and last what is inferred and what could not be read. */
+#include "report/model/json.h"
+#include "report/render/phrases.h"
+
+#include <string.h>
+
+enum { WIDTH = 100, MAX_FINDINGS = 4 };
+
+/* A word that is longer than a line gets one of its own. */
+static size_t line_length(const char *text, size_t room)
+{
+    if (strnlen(text, room + 1) <= room)
+        return strlen(text);
+    const char *space = memrchr(text, ' ', room + 1);
+    return space ? (size_t)(space - text) : strcspn(text, " ");
+}
+
+static void say_wrapped(struct output *output, const char *text)
+{
+    while (*text) {
+        size_t length = line_length(text, WIDTH - 2);
+        SAY(output, "  %.*s\n", (int)length, text);
+        text += length + (text[length] != 0);
+    }
+}
+
+static void say_finding(struct output *output, const struct finding *finding)
+{
+    const char *certainty = certainty_names[finding->certainty];
+    SAY(output, "%s%s (%s)%s\n", output->colour ? "\033[1;31m" : "", finding_kind_name(finding),
+        certainty ? certainty : "unknown", output->colour ? "\033[0m" : "");
+    say_wrapped(output, finding_message(output, finding));
+}
+
+static void say_findings(struct output *output, bool all)
+{
+    const struct snapshot *snapshot = output->snapshot;
+    size_t count = snapshot->findings.count;
+    thread_list unexplained = {0};
+    for (size_t i = 0; i < count && (all || i < MAX_FINDINGS); i++)
+        say_finding(output, snapshot->findings.items[i]);
+    if (!all && count > MAX_FINDINGS)
+        SAY(output, "... and %zu more findings\n", count - MAX_FINDINGS);
+    EACH (thread, snapshot->threads)
+        if (is_unexplained(thread))
+            PUSH(ARENA_OF(output), unexplained, thread);
+    if (count && is_fatal(snapshot->findings.items[0]))
+        return;
+    if (unexplained.count) {
+        SAY(output, "Not explained, so a hang is not ruled out:\n");
+        say_wrapped(output, activities_text(output, unexplained));
+    } else if (count == 0 && snapshot->problems.count) {
+        SAY(output, "Not all could be read, so a hang or a crash is not ruled out.\n");
+    } else if (count == 0) {
+        SAY(output, "No deadlock, straggler or crash was found.\n");
+    }
+}
+
+static const char *runtime_obstacle(struct output *output, const struct runtime *runtime)
+{
+    if (runtime->status == RUNTIME_NOT_STARTED)
+        return TEXT(output,
+                    "%s has not started yet. Run the program to its first OpenMP construct.",
+                    runtime->kind);
+    return TEXT(output,
+                "%s (%s) cannot be read: %s. Supported are libomp 13 to 23 and libgomp 9 to 16.",
+                runtime->kind, runtime->path, runtime->problem);
+}
+
+const char *obstacle_text(struct output *output)
+{
+    const struct snapshot *snapshot = output->snapshot;
+    const struct process *process = &snapshot->process;
+    if (process->library_error)
+        return TEXT(output, "The OMPD library cannot open this process (%s). %s",
+                    process->library_error,
+                    process->uses_foreign_library
+                        ? "Use our own library: `ompd init`."
+                        : "Check that the executable and its libraries are those that ran.");
+    if (process->uses_foreign_library)
+        return NULL;
+    const char *obstacle =
+        "The search found no OpenMP runtime in this process. If it loads one later, "
+        "run it until then; if it is linked statically, keep its symbol table.";
+    EACH (runtime, snapshot->runtimes) {
+        if (runtime->status == RUNTIME_READABLE)
+            return NULL;
+        obstacle = runtime_obstacle(output, runtime);
+    }
+    return obstacle;
+}
+
+static void say_heading(struct output *output, const char *heading)
+{
+    SAY(output, output->colour ? "\n\033[1m%s\033[0m\n" : "\n%s\n", heading);
+}
+
+void render_report(struct output *output)
+{
+    const struct snapshot *snapshot = output->snapshot;
+    const struct process *process = &snapshot->process;
+    SAY(output, "%s, pid %d", process->executable ? process->executable : "An unknown program",
+        process->pid);
+    if (process->rank >= 0)
+        SAY(output, ", rank %d", process->rank);
+    SAY(output, ", %zu thread%s", snapshot->threads.count, plural(snapshot->threads.count));
+    EACH (runtime, snapshot->runtimes)
+        SAY(output, ", %s", runtime->kind);
+    SAY(output, "\n\n");
+    say_findings(output, output->all);
+    say_heading(output, "Regions and tasks");
+    const char *obstacle = obstacle_text(output);
+    if (obstacle)
+        SAY(output, "%s\n", obstacle);
+    else
+        render_tree(output);
+    say_heading(output, "Backtraces");
+    render_backtraces(output);
+}
+
+void render_why(struct output *output)
+{
+    say_findings(output, true);
+}
+
+void render_json(struct output *output)
+{
+    text_list messages = {0};
+    EACH (finding, output->snapshot->findings)
+        PUSH(ARENA_OF(output), messages, finding_message(output, finding));
+    snapshot_write(output->snapshot, messages, output->file);
+}
+
+void render_notes(struct output *output, bool has_inferences)
+{
+    if (has_inferences)
+        SAY(output, "(~ inferred from stacks and code)\n");
+    EACH (problem, output->snapshot->problems)
+        SAY(output, "Incomplete: %s\n", problem);
+}
