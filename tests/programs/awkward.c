@@ -51,6 +51,30 @@ SCENARIO(loading)
     }
 }
 
+static omp_lock_t grid[2][3];
+static struct {
+    int count;
+    struct {
+        double value;
+        omp_lock_t guard;
+    } cells[4];
+} table;
+
+SCENARIO(locks_in_parts)
+{
+    omp_lock_t *locks[] = {&grid[1][2], &table.cells[3].guard};
+    omp_init_lock(locks[0]);
+    omp_init_lock(locks[1]);
+    expect(2);
+#pragma omp parallel num_threads(2)
+    {
+        omp_set_lock(locks[omp_get_thread_num()]);
+#pragma omp barrier
+        arrive();
+        omp_set_lock(locks[1 - omp_get_thread_num()]);
+    }
+}
+
 static void *outlive(void *unused)
 {
 #pragma omp parallel num_threads(2)

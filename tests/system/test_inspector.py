@@ -257,3 +257,9 @@ def test_memory_does_not_grow_with_the_heap(start):
     assert cores[1].stat().st_size > sizes[1] << 30
     small, large = (tools.measure([INSPECT, core])[1] for core in cores)
     assert large < small * 1.2
+
+
+@both_runtimes
+def test_locks_that_are_parts_of_variables(build, start):
+    text = tools.inspect("--show", "locks", "-p", start(build, "awkward.c", "locks_in_parts").pid)
+    assert "grid[1][2]" in text and "table.cells[3].guard" in text

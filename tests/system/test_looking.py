@@ -3,12 +3,13 @@
 import os
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 from harness import tools
 from harness.builds import BOTH, GCC, INSPECT, output_of
-from harness.programs import wait_until
+from harness.programs import kernel_writes_cores, wait_until
 
 PASSIVE = {"OMP_WAIT_POLICY": "passive"}
 
@@ -98,3 +99,47 @@ def test_a_library_that_comes_and_goes(start):
     program = start(GCC, "awkward.c", "loading")
     for report in tools.snapshots(program, 40):
         assert [thread["thread_num"] for thread in report["threads"]] == [0, 1]
+
+
+UNSHARE = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+
+
+@pytest.fixture
+def contain(launch, tmp_path):
+    """Runs a scenario in namespaces of its own, from a folder that is empty outside them."""
+    if subprocess.run([*UNSHARE, "true"], capture_output=True).returncode != 0:
+        pytest.skip("this system does not allow user namespaces")
+
+    def contain(build, source, scenario):
+        folder = tmp_path / "inside"
+        folder.mkdir()
+        # The first process of a namespace ignores signals, so that is the shell.
+        script = 'mount -t tmpfs none "$0" && cp "$1" "$0/program" && "$0/program" "$2"; exit'
+        command = [*UNSHARE, "sh", "-c", script, folder, build.compile(source), scenario]
+        program = launch(command, {**build.environment(), **PASSIVE})
+        wait_until(lambda: program.records("ready"), "the program")
+        for _ in ("unshare", "sh"):
+            children = Path(f"/proc/{program.pid}/task/{program.pid}/children")
+            program.pid = int(children.read_text())
+        program.settle()
+        return program
+
+    return contain
+
+
+@pytest.mark.parametrize("build", BOTH, ids=str)
+def test_a_process_in_a_container(build, contain, start):
+    def findings(program):
+        return tools.inspect("--show", "why", "-p", program.pid)
+
+    expected = findings(start(build, "hangs.c", "mutex_order", **PASSIVE))
+    assert "Deadlock" in expected and "hangs.c:" in expected
+    assert findings(contain(build, "hangs.c", "mutex_order")) == expected
+
+
+@pytest.mark.skipif(not kernel_writes_cores(), reason="gcore records no signal")
+def test_a_signal_from_outside_the_container_is_no_crash(contain):
+    program = contain(GCC, "hangs.c", "lock_order")
+    os.kill(program.pid, signal.SIGABRT)
+    report = tools.report_of("-e", GCC.compile("hangs.c"), program.await_core())
+    assert [finding["kind"] for finding in report["findings"]] == ["deadlock"]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from harness import builds, tools
 from harness.builds import BOTH, GCC, PROGRAMS
+from harness.programs import wait_until
 
 on_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it has x86-64 code")
 
@@ -65,10 +66,12 @@ def test_threads_that_are_starting_and_ending_have_whole_stacks(start):
 @pytest.mark.parametrize("scenario", ["generated", "generated_endless"])
 def test_generated_code_among_stale_return_addresses(build, scenario, start):
     program = start(build, "stacks.c", scenario)
+    has_gap = "frames may be missing" in tools.inspect("--raw", "-p", program.pid)
+    assert has_gap == (scenario == "generated_endless")
     for first, second in (physical_stacks("-p", program.pid), physical_stacks(program.core())):
         assert has(first, "main") and reaches_start(second)
         for stack in (first, second):
-            assert has(stack[1:2], "call_each") and not has(stack, "stale")
+            assert re.search("call_each.*~", stack[1]) and not has(stack, "stale")
 
 
 @on_x86_64
@@ -76,10 +79,18 @@ def test_openblas_kernels(launch):
     blas = next(Path("/usr/lib").glob("*/openblas-openmp"))
     environment = {**GCC.environment(), "LD_LIBRARY_PATH": str(blas), "OMP_NUM_THREADS": "2"}
     program = launch(["/usr/bin/python3", PROGRAMS / "multiply.py"], environment).await_ready()
-    callers = set()
-    for _ in range(20):
-        for stack in physical_stacks("-p", program.pid):
+    shapes = set()
+
+    def look():
+        """One function calls the kernel, from several places. The frames beyond never change."""
+        for number, stack in enumerate(physical_stacks("-p", program.pid)):
             assert reaches_start(stack)
             if "dgemm_kernel" in stack[0]:
-                callers.add(re.search(r"libopenblas\S*", stack[1])[0])
-    assert len(callers) == 1
+                assert "libopenblas" in stack[1]
+                shapes.add((number, *(frame.split()[1] for frame in stack[2:])))
+        return len(shapes) >= 2
+
+    for _ in range(20):
+        look()
+    wait_until(look, "both threads in the kernel")
+    assert len(shapes) == 2

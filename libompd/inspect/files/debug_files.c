@@ -88,12 +88,15 @@ static void explain(struct modules *modules, struct image_module *module)
 {
     const char *debug_path = NULL;
     dwfl_module_info(module->handle, NULL, NULL, NULL, NULL, NULL, NULL, &debug_path);
+    bool has_zstd = has_zstd_section(module->elf) || debug_file_has_zstd_section(debug_path);
+    if ((!module->has_lost_symbols && !has_zstd) || module_units(module)->ranges.count)
+        return;
     if (module->has_lost_symbols)
         PROBLEM(modules,
                 "%s has been deleted or replaced, so only its exported names are known; run as "
                 "root, or give a copy of the build that runs with --sysroot",
                 module->path);
-    else if (has_zstd_section(module->elf) || debug_file_has_zstd_section(debug_path))
+    else
         PROBLEM(modules,
                 "the debug information of %s is compressed with zstd, which this libdw (%s) cannot "
                 "read, so lines are missing; run `objcopy --decompress-debug-sections` on it",
@@ -105,8 +108,7 @@ void modules_explain_missing_lines(struct image *image)
     struct modules *modules = image->modules;
     for (size_t i = 0; i < modules->list.count; i++) {
         struct image_module *module = &modules->list.items[i];
-        if (module->is_on_a_stack && module->elf && !needs_no_lines(module->path) &&
-            !module_units(module)->ranges.count)
+        if (module->is_on_a_stack && module->elf && !needs_no_lines(module->path))
             explain(modules, module);
     }
 }

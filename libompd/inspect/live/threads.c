@@ -93,17 +93,23 @@ void thread_observe(struct live_thread *thread)
     thread->activity = read_call(thread->lwp, &thread->call);
 }
 
-static bool has_run_long(struct live_thread *thread)
+static uint64_t run_nanoseconds(int lwp)
 {
     char text[PAGE];
-    proc_read(thread->lwp, "schedstat", text);
-    uint64_t run_ns = strtoull(text, NULL, 10);
+    proc_read(lwp, "schedstat", text);
+    return strtoull(text, NULL, 10);
+}
+
+/* Both readings of the time lie between two equal counts of sleeps. */
+static bool has_run_long(struct live_thread *thread)
+{
+    uint64_t run_ns = run_nanoseconds(thread->lwp);
     thread_read_status(thread);
-    if (thread->sleeps_by_then != thread->status.sleeps) {
-        thread->sleeps_by_then = thread->status.sleeps;
-        thread->awake_since_ns = run_ns;
-    }
-    return run_ns >= thread->awake_since_ns + LONG_RUN_NS;
+    if (thread->sleeps_by_then == thread->status.sleeps)
+        return run_ns >= thread->awake_since_ns + LONG_RUN_NS;
+    thread->sleeps_by_then = thread->status.sleeps;
+    thread->awake_since_ns = run_nanoseconds(thread->lwp);
+    return false;
 }
 
 bool thread_await_quiet(struct live_thread *thread, int64_t deadline)

@@ -73,8 +73,8 @@ static bool step_from_leaf(struct image *image, struct cursor *cursor)
     return image_read_cached(image, sp, sizeof registers->pc, &registers->pc);
 }
 
-/* On AArch64, libomp calls regions from assembly code that has no table. Its frame pointer is at
- * x19 and x20, and the usual frame record follows those. */
+/* On AArch64, libomp calls regions from assembly code whose table is empty. Its frame pointer is
+ * at x19 and x20, and the usual frame record follows those. */
 static bool step_from_invoker(struct image *image, struct cursor *cursor)
 {
     const struct cpu *cpu = image->cpu;
@@ -138,6 +138,8 @@ enum step step_to_caller(struct image *image, struct cursor *cursor)
     const struct unwind_rule *rule = rule_at(image, address);
     if (rule->is_outermost || starts_fiber(image, cursor))
         return AT_START;
+    if ((!rule->exists || rule->is_as_on_entry) && try_step(image, cursor, step_from_invoker))
+        return STEPPED;
     if (rule->exists)
         return step_with_rule(image, cursor, rule) ? STEPPED : STUCK;
     if (is_at_entry(image, address))
@@ -148,7 +150,5 @@ enum step step_to_caller(struct image *image, struct cursor *cursor)
     /* So has a call through a bad pointer. */
     if (!is_code(image, address))
         return try_step(image, cursor, step_from_leaf) ? STEPPED : STUCK;
-    bool has_stepped =
-        try_step(image, cursor, step_from_invoker) || try_step(image, cursor, step_by_code);
-    return has_stepped ? STEPPED : STUCK;
+    return try_step(image, cursor, step_by_code) ? STEPPED : STUCK;
 }
