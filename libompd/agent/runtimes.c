@@ -27,8 +27,8 @@ static uintptr_t find_task_offset(uintptr_t in_final)
     const ElfW(Ehdr) *own_header = (const ElfW(Ehdr) *)agent_module()->l_addr;
     const struct cpu *cpu = cpu_for_machine(own_header->e_machine);
     struct code_facts facts;
-    if (!cpu || code_scan(&self, cpu, &(struct module){0}, (struct range){in_final, in_final},
-                          &facts) != ompd_rc_ok)
+    if (!cpu || code_scan(&self, cpu, &(struct loaded_module){0},
+                          (struct range){in_final, in_final}, &facts) != ompd_rc_ok)
         return 0;
     return facts.tls_offset;
 }

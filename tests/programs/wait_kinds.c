@@ -143,22 +143,24 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
     return result;
 }
 
+static void start_team(int size)
+{
+#pragma omp parallel num_threads(size)
+    post(&result);
+}
+
 /* The last thread of a team is never made. The argument is 1 for a nested team. */
 SCENARIO(starting)
 {
     expect(1);
     omp_set_nested(1);
-#pragma omp parallel num_threads(2)
-    post(&result);
+    start_team(2);
     threads_to_make = 1;
     if (argument(0, 0)) {
 #pragma omp parallel num_threads(1)
-#pragma omp parallel num_threads(3)
-        post(&result);
-    } else {
-#pragma omp parallel num_threads(4)
-        post(&result);
+        start_team(3);
     }
+    start_team(4);
 }
 
 /* A worker runs, and its creator has not yet learned its pthread_t. */

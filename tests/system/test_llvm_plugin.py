@@ -18,7 +18,7 @@ def in_llvms_plugin(build, library, *commands):
     environment["OMP_NUM_THREADS"] = "2,3,4,5"
     preload = environment.pop("LD_PRELOAD", "")
     setup = [f"set environment LD_PRELOAD {preload}"] * bool(preload) + ["break park", "run"]
-    loaded = f"python print('{library}' in open('/proc/self/maps').read())"
+    loaded = f"python print('{library.resolve()}' in open('/proc/self/maps').read())"
     outputs = tools.gdb(
         *[*setup, "ompd init", loaded, *commands],
         arguments=["--args", build.compile("tasks.c"), "undeferred_in_nested", 4],

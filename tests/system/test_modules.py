@@ -57,7 +57,7 @@ def extensions_of(open_space, start):
 def start_loader(launch, scenario, compiler):
     path = builds.BUILD / "programs" / "loading"
     sources = [PROGRAMS / "loading.c", PROGRAMS / "record.c"]
-    # The records of tasks are not used, so their calls into a runtime may stay unresolved.
+    # The records of tasks are not used, and go with their calls into a runtime.
     flags = ["-D_GNU_SOURCE", "-pthread", "-ffunction-sections", "-Wl,--gc-sections", "-ldl"]
     builds.make_once(path, sources, lambda: output_of("gcc", *sources, *flags, "-o", path))
     module = builds.shared_library("module.c", compiler)
@@ -122,7 +122,8 @@ def test_threads_and_exports(build, start, open_space, extensions_of):
     assert extensions.call("get_thread_handle", 0, 1, byref(c_uint64())) == "bad_input"
     assert extensions.call("get_active_runtime", plain, byref(number)) == "unavailable"
     for lwp in set(program.lwps()) - {plain}:
-        assert (extensions.call("get_active_runtime", lwp, byref(number)), number.value) == ("ok", 0)
+        assert extensions.call("get_active_runtime", lwp, byref(number)) == "ok"
+        assert number.value == 0
         # On x86-64 a pthread_t is the thread pointer.
         pointer = space.thread_id(space.thread(lwp), PTHREAD_ID)
         assert (extensions.call("get_lwp", pointer, byref(number)), number.value) == ("ok", lwp)

@@ -57,7 +57,7 @@ TEST(a_map_behaves_as_an_array)
 
 static struct code_facts scan(const struct cpu *cpu, const void *code, size_t size)
 {
-    const struct module module = {.data = {MOCK_START + 0x1000, MOCK_END}};
+    const struct loaded_module module = {.data = {MOCK_START + 0x1000, MOCK_END}};
     struct code_facts facts;
     mock_write(MOCK_START, code, size);
     GIVES(ok, code_scan(&mock_target, cpu, &module, (struct range){MOCK_START, MOCK_START + size},

@@ -108,7 +108,7 @@ ompd_rc_t task_handle_new(ompd_address_space_handle_t *space, struct loaded_runt
                           const struct runtime_task *task, ompd_task_handle_t **handle);
 
 /* recorded.c: those that take `found` improve on the back end's answer. */
-void recorded_examine(ompd_address_space_handle_t *space, const struct module *module);
+void recorded_examine(ompd_address_space_handle_t *space, const struct loaded_module *module);
 ompd_rc_t recorded_function(ompd_task_handle_t *task, ompd_rc_t found, uint64_t *function);
 ompd_rc_t recorded_frames(ompd_task_handle_t *task, struct task_frames *frames);
 ompd_rc_t recorded_scheduler(ompd_task_handle_t *task, struct runtime_task *scheduling);

@@ -3,10 +3,10 @@
 
 enum { NEAR_SCOPES = 4 };
 
-void recorded_examine(ompd_address_space_handle_t *space, const struct module *module)
+void recorded_examine(ompd_address_space_handle_t *space, const struct loaded_module *module)
 {
     struct range symbol;
-    struct module mapped = *module;
+    struct loaded_module mapped = *module;
     if (module_symbol(target_of(space), module, "ompdx_agent_registry", &symbol) == ompd_rc_ok &&
         module_map(target_of(space), &mapped) == ompd_rc_ok)
         space->agent = (struct agent){

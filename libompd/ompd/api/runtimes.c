@@ -5,7 +5,7 @@
 static const struct backend *const backends[] = {&libomp_backend, &libgomp_backend};
 
 static ompd_rc_t keep_runtime(ompd_address_space_handle_t *space, const struct backend *backend,
-                              const struct module *module)
+                              const struct loaded_module *module)
 {
     int index = space->runtime_count;
     for (; index < space->allocated_count; index++) {
@@ -29,7 +29,8 @@ static ompd_rc_t keep_runtime(ompd_address_space_handle_t *space, const struct b
     return ompd_rc_ok;
 }
 
-static ompd_rc_t examine_module(ompd_address_space_handle_t *space, const struct module *module)
+static ompd_rc_t examine_module(ompd_address_space_handle_t *space,
+                                const struct loaded_module *module)
 {
     const struct target *target = target_of(space);
     struct range symbol;
@@ -53,12 +54,12 @@ static ompd_rc_t find_static_runtime(ompd_address_space_handle_t *space,
         return ompd_rc_ok;
     /* A shared runtime that is not stripped has the name too. */
     for (int i = 0; i < space->runtime_count; i++) {
-        struct module *module = &space->runtimes[i]->module;
+        struct loaded_module *module = &space->runtimes[i]->module;
         if (module_map(target_of(space), module) != ompd_rc_ok ||
             range_holds(module->extent, address))
             return ompd_rc_ok;
     }
-    return keep_runtime(space, backend, &(struct module){0});
+    return keep_runtime(space, backend, &(struct loaded_module){0});
 }
 
 ompd_rc_t runtimes_refresh(ompd_address_space_handle_t *space)

@@ -150,7 +150,7 @@ ompd_rc_t ompdx_describe_code(ompd_address_space_handle_t *space, ompd_addr_t ad
                               ompdx_code_info_t *info)
 {
     REQUIRE(space, info);
-    const struct module *module;
+    const struct loaded_module *module;
     char path[MAX_STRING];
     TRY(loader_module(target_of(space), &space->process.loader, address, &module));
     if (module_function(target_of(space), module, address, &info->function) != ompd_rc_ok)
@@ -166,7 +166,7 @@ ompd_rc_t ompdx_get_import(ompd_address_space_handle_t *space, ompd_addr_t slot,
                            size_t size)
 {
     REQUIRE(space, name && size);
-    const struct module *module;
+    const struct loaded_module *module;
     TRY(loader_module(target_of(space), &space->process.loader, slot, &module));
     return module_import(target_of(space), module, slot, size, name);
 }
@@ -175,7 +175,7 @@ ompd_rc_t ompdx_get_export(ompd_address_space_handle_t *space, ompd_addr_t modul
                            int index, ompd_addr_t *address)
 {
     REQUIRE(space, name && index >= 0 && address);
-    const struct module *holder;
+    const struct loaded_module *holder;
     struct range symbol;
     TRY(loader_module(target_of(space), &space->process.loader, module, &holder));
     TRY(module_symbol_version(target_of(space), holder, name, index, &symbol));

@@ -66,7 +66,7 @@ static ompd_rc_t serialized_function(struct loaded_runtime *runtime,
                     &frame));
     TRY(find_function_slot(runtime, frame.return_address));
     uint64_t start;
-    const struct module *module;
+    const struct loaded_module *module;
     TRY(target_read_word(&process->target, frame.caller_frame + (uint64_t)kmp->fork_function_slot,
                          entry));
     /* A program without unwind tables allows no check. */

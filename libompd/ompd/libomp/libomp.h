@@ -137,6 +137,8 @@ ompd_rc_t kmp_region_task(struct loaded_runtime *runtime, const struct runtime_r
                           int32_t thread_num, struct runtime_task *task);
 ompd_rc_t kmp_generating_task(struct loaded_runtime *runtime, const struct runtime_task *task,
                               struct runtime_task *generating);
+
+/* task_status.c */
 ompd_rc_t kmp_task_info(struct loaded_runtime *runtime, const struct runtime_task *task,
                         ompdx_task_info_t *info);
 ompd_rc_t kmp_task_at(struct loaded_runtime *runtime, const struct runtime_region *region,

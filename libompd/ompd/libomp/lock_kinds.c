@@ -147,15 +147,13 @@ static void judge_drdpa_lock(const struct kmp_lock *lock, const ompdx_wait_hint_
 void kmp_judge_lock(const struct loaded_runtime *runtime, const struct kmp_lock *lock, int32_t gtid,
                     const ompdx_wait_hint_t *hint, struct runtime_wait *wait)
 {
-    bool is_own = lock->owner == gtid;
+    bool is_own = lock->owner == gtid, is_anothers = lock->owner >= 0 && !is_own;
     if (!lock->is_held || (is_own && hint->nest_lock) || lock->kind == LOCK_QUEUING)
         wait_decide(wait, false, ompdx_exact);
-    else if (lock->owner >= 0 && !is_own)
-        wait_decide(wait, true, ompdx_exact);
-    else if (lock->kind == LOCK_TICKET)
+    else if (lock->kind == LOCK_TICKET && !is_anothers)
         judge_ticket_lock(runtime, lock, hint, wait);
-    else if (lock->kind == LOCK_DRDPA)
+    else if (lock->kind == LOCK_DRDPA && !is_anothers)
         judge_drdpa_lock(lock, hint, wait);
-    else if (hint->parked) /* otherwise it may only just have got the lock */
+    else if (is_anothers || hint->parked) /* otherwise it may only just have got the lock */
         wait_decide(wait, true, ompdx_exact);
 }

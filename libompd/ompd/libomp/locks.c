@@ -119,7 +119,7 @@ static bool names_lock(const struct lock_search *search, uint64_t variable)
     struct loaded_runtime *runtime = search->runtime;
     struct target_process *process = runtime->process;
     struct kmp_lock_entry entry;
-    const struct module *module;
+    const struct loaded_module *module;
     if (range_holds(runtime->module.extent, variable) ||
         kmp_find_lock_entry(runtime, variable, search->is_critical, &entry) != ompd_rc_ok ||
         entry.lock != search->lock.address)

@@ -8,7 +8,7 @@ struct setting {
 
 enum { SETTING_WORDS = sizeof(struct setting) / 8, MIN_SETTINGS = 64, MAX_SEARCH = 1 << 20 };
 
-static bool is_setting(const struct module *module, const uint64_t *words)
+static bool is_setting(const struct loaded_module *module, const uint64_t *words)
 {
     for (int i = 0; i < 3; i++)
         if (!range_holds(module->extent, words[i]) || words[i] >= module->data.low)

@@ -138,7 +138,7 @@ static bool may_have_uncounted_region(struct loaded_runtime *runtime)
                 ompd_rc_ok)
             return true;
     for (size_t i = 0; i < process->loader.count; i++) {
-        struct module *module = &process->loader.modules[i];
+        struct loaded_module *module = &process->loader.modules[i];
         if (module->dynamic == runtime->module.dynamic)
             continue;
         if (module_map(&process->target, module) != ompd_rc_ok ||

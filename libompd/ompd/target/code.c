@@ -17,7 +17,7 @@ struct value {
 struct scan {
     const struct target *target;
     const struct cpu *cpu;
-    const struct module *module;
+    const struct loaded_module *module;
     struct code_facts *facts;
     struct value registers[CPU_REGISTERS];
     ompd_rc_t rc;
@@ -157,8 +157,9 @@ static struct value run(struct scan *scan, const struct machine_step *instructio
     return (struct value){UNKNOWN, 0};
 }
 
-ompd_rc_t code_scan(const struct target *target, const struct cpu *cpu, const struct module *module,
-                    struct range function, struct code_facts *facts)
+ompd_rc_t code_scan(const struct target *target, const struct cpu *cpu,
+                    const struct loaded_module *module, struct range function,
+                    struct code_facts *facts)
 {
     uint8_t code[WINDOW];
     uint64_t length = function.high - function.low;

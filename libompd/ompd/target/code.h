@@ -28,7 +28,8 @@ struct code_facts {
 };
 
 /* The range is empty if the function's size is not known. */
-ompd_rc_t code_scan(const struct target *target, const struct cpu *cpu, const struct module *module,
-                    struct range function, struct code_facts *facts);
+ompd_rc_t code_scan(const struct target *target, const struct cpu *cpu,
+                    const struct loaded_module *module, struct range function,
+                    struct code_facts *facts);
 
 #endif

@@ -15,11 +15,11 @@ enum { STATE_LENGTH = 8 };
 enum { FIRST_CAPACITY = 16 };
 
 static ompd_rc_t append(const struct target *target, struct loader *loader,
-                        const struct module *module)
+                        const struct loaded_module *module)
 {
     size_t count = loader->count;
     if (count == 0 || (count >= FIRST_CAPACITY && (count & (count - 1)) == 0)) {
-        struct module *larger;
+        struct loaded_module *larger;
         TRY(target_alloc(target, (count ? count * 2 : FIRST_CAPACITY) * sizeof *larger, &larger));
         if (count)
             memcpy(larger, loader->modules, count * sizeof *larger);
@@ -63,7 +63,8 @@ static ompd_rc_t read_list(const struct target *target, struct loader *loader,
         list->last_address = address;
         list->last = node;
         list->length++;
-        struct module module = {.bias = node.bias, .dynamic = node.dynamic, .name = node.name};
+        struct loaded_module module = {
+            .bias = node.bias, .dynamic = node.dynamic, .name = node.name};
         if (node.dynamic && !is_listed(loader, node.dynamic) &&
             module_open(target, &module) == ompd_rc_ok)
             TRY(append(target, loader, &module));
@@ -188,11 +189,11 @@ ompd_rc_t loader_symbol(const struct target *target, const struct loader *loader
 }
 
 ompd_rc_t loader_module(const struct target *target, struct loader *loader, uint64_t address,
-                        const struct module **found)
+                        const struct loaded_module **found)
 {
-    struct module *nearest = NULL;
+    struct loaded_module *nearest = NULL;
     for (size_t i = 0; i < loader->count; i++) {
-        struct module *module = &loader->modules[i];
+        struct loaded_module *module = &loader->modules[i];
         if (module->bias <= address && (!nearest || module->bias > nearest->bias))
             nearest = module;
     }

@@ -20,7 +20,7 @@ struct loader_namespace {
 };
 
 struct loader {
-    struct module *modules; /* of all namespaces */
+    struct loaded_module *modules; /* of all namespaces */
     size_t count;
     struct loader_namespace namespaces[MAX_NAMESPACES];
     size_t namespace_count;
@@ -40,7 +40,7 @@ ompd_rc_t loader_symbol(const struct target *target, const struct loader *loader
 
 /* The module that holds `address`, with its program headers read. */
 ompd_rc_t loader_module(const struct target *target, struct loader *loader, uint64_t address,
-                        const struct module **found);
+                        const struct loaded_module **found);
 
 /* The ELF machine number. */
 ompd_rc_t loader_machine(const struct target *target, struct loader *loader, uint16_t *machine);

@@ -12,7 +12,7 @@ enum {
 };
 enum { GNU_BUCKETS, GNU_FIRST_SYMBOL, GNU_BLOOM_WORDS, GNU_BLOOM_SHIFT };
 
-static void note_dynamic_entry(struct module *module, const Elf64_Dyn *entry)
+static void note_dynamic_entry(struct loaded_module *module, const Elf64_Dyn *entry)
 {
     /* The loader relocates these in place, unless the section is read-only. */
     uint64_t address = entry->d_un.d_ptr + (entry->d_un.d_ptr < module->bias ? module->bias : 0);
@@ -34,7 +34,7 @@ static void note_dynamic_entry(struct module *module, const Elf64_Dyn *entry)
         module->imports_size = entry->d_un.d_val;
 }
 
-ompd_rc_t module_open(const struct target *target, struct module *module)
+ompd_rc_t module_open(const struct target *target, struct loaded_module *module)
 {
     Elf64_Dyn entries[32];
     for (size_t done = 0, count; done < MAX_DYNAMIC_ENTRIES; done += count) {
@@ -57,7 +57,8 @@ ompd_rc_t module_open(const struct target *target, struct module *module)
     return ompd_rc_error;
 }
 
-static ompd_rc_t map_from_header(const struct target *target, struct module *module, uint64_t base)
+static ompd_rc_t map_from_header(const struct target *target, struct loaded_module *module,
+                                 uint64_t base)
 {
     Elf64_Ehdr header;
     Elf64_Phdr segments[MAX_SEGMENTS];
@@ -67,7 +68,7 @@ static ompd_rc_t map_from_header(const struct target *target, struct module *mod
         return ompd_rc_incompatible;
     TRY(target_read(target, base + header.e_phoff, header.e_phnum * sizeof *segments, segments));
 
-    struct module mapped = *module;
+    struct loaded_module mapped = *module;
     mapped.extent = (struct range){base, base};
     for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
         uint64_t start = module->bias + segment->p_vaddr;
@@ -92,7 +93,7 @@ static ompd_rc_t map_from_header(const struct target *target, struct module *mod
     return ompd_rc_ok;
 }
 
-ompd_rc_t module_map(const struct target *target, struct module *module)
+ompd_rc_t module_map(const struct target *target, struct loaded_module *module)
 {
     if (module->machine)
         return ompd_rc_ok;
@@ -113,7 +114,7 @@ struct export_query {
     int skipped_versions; /* counts down as they are met */
 };
 
-static ompd_rc_t match_symbol(const struct target *target, const struct module *module,
+static ompd_rc_t match_symbol(const struct target *target, const struct loaded_module *module,
                               uint32_t index, struct export_query *query, struct range *found)
 {
     Elf64_Sym symbol;
@@ -142,7 +143,7 @@ static ompd_rc_t read_index(const struct target *target, uint64_t array, uint32_
     return target_read(target, array + (uint64_t)index * sizeof *value, sizeof *value, value);
 }
 
-static ompd_rc_t search_gnu_hash(const struct target *target, const struct module *module,
+static ompd_rc_t search_gnu_hash(const struct target *target, const struct loaded_module *module,
                                  struct export_query *query, struct range *symbol)
 {
     const uint32_t *header = module->hash_header;
@@ -174,7 +175,7 @@ static ompd_rc_t search_gnu_hash(const struct target *target, const struct modul
     return ompd_rc_unavailable;
 }
 
-static ompd_rc_t search_sysv_hash(const struct target *target, const struct module *module,
+static ompd_rc_t search_sysv_hash(const struct target *target, const struct loaded_module *module,
                                   struct export_query *query, struct range *symbol)
 {
     uint32_t hash = 0;
@@ -195,7 +196,7 @@ static ompd_rc_t search_sysv_hash(const struct target *target, const struct modu
     return ompd_rc_unavailable;
 }
 
-ompd_rc_t module_symbol_version(const struct target *target, const struct module *module,
+ompd_rc_t module_symbol_version(const struct target *target, const struct loaded_module *module,
                                 const char *name, int version, struct range *symbol)
 {
     struct export_query query = {name, version};
@@ -207,13 +208,13 @@ ompd_rc_t module_symbol_version(const struct target *target, const struct module
                             : search_sysv_hash(target, module, &query, symbol);
 }
 
-ompd_rc_t module_symbol(const struct target *target, const struct module *module, const char *name,
-                        struct range *symbol)
+ompd_rc_t module_symbol(const struct target *target, const struct loaded_module *module,
+                        const char *name, struct range *symbol)
 {
     return module_symbol_version(target, module, name, 0, symbol);
 }
 
-ompd_rc_t module_function(const struct target *target, const struct module *module,
+ompd_rc_t module_function(const struct target *target, const struct loaded_module *module,
                           uint64_t address, uint64_t *start)
 {
     /* Version 1, then the encodings that every linker uses: pcrel|sdata4, udata4, datarel|sdata4.
@@ -246,7 +247,7 @@ ompd_rc_t module_function(const struct target *target, const struct module *modu
     return rc;
 }
 
-static ompd_rc_t read_import(const struct target *target, const struct module *module,
+static ompd_rc_t read_import(const struct target *target, const struct loaded_module *module,
                              uint64_t index, Elf64_Rela *relocation)
 {
     return target_read(target, module->imports + index * sizeof *relocation, sizeof *relocation,
@@ -254,7 +255,7 @@ static ompd_rc_t read_import(const struct target *target, const struct module *m
 }
 
 /* The relocations follow the slots' order, but those of indirect functions are moved last. */
-static ompd_rc_t find_import(const struct target *target, const struct module *module,
+static ompd_rc_t find_import(const struct target *target, const struct loaded_module *module,
                              uint64_t slot, Elf64_Rela *relocation)
 {
     uint64_t count = module->imports_size / sizeof *relocation;
@@ -271,8 +272,8 @@ static ompd_rc_t find_import(const struct target *target, const struct module *m
     return ompd_rc_unavailable;
 }
 
-ompd_rc_t module_import(const struct target *target, const struct module *module, uint64_t slot,
-                        size_t size, char *name)
+ompd_rc_t module_import(const struct target *target, const struct loaded_module *module,
+                        uint64_t slot, size_t size, char *name)
 {
     Elf64_Rela relocation;
     Elf64_Sym symbol;
@@ -282,13 +283,14 @@ ompd_rc_t module_import(const struct target *target, const struct module *module
     return target_read_string(target, module->strings + symbol.st_name, size, name);
 }
 
-struct range module_import_slots(const struct module *module)
+struct range module_import_slots(const struct loaded_module *module)
 {
     uint64_t first = module->import_slots + 8 * (uint64_t)RESERVED_SLOTS;
     return (struct range){first, first + module->imports_size / sizeof(Elf64_Rela) * 8};
 }
 
-void module_path(const struct target *target, const struct module *module, char path[MAX_STRING])
+void module_path(const struct target *target, const struct loaded_module *module,
+                 char path[MAX_STRING])
 {
     if (!module->name ||
         target_read_string(target, module->name, MAX_STRING, path) == ompd_rc_device_read_error)

@@ -5,7 +5,7 @@
 
 #include "ompd/target/target.h"
 
-struct module {
+struct loaded_module {
     uint64_t bias, dynamic, name; /* from the loader's list; `name` is the path's address */
 
     /* From the dynamic section. */
@@ -22,29 +22,30 @@ struct module {
     uint64_t unwind_index;
 };
 
-ompd_rc_t module_open(const struct target *target, struct module *module);
-ompd_rc_t module_map(const struct target *target, struct module *module);
+ompd_rc_t module_open(const struct target *target, struct loaded_module *module);
+ompd_rc_t module_map(const struct target *target, struct loaded_module *module);
 
 /* The addresses of an exported symbol. `unavailable` if the module does not define it. */
-ompd_rc_t module_symbol(const struct target *target, const struct module *module, const char *name,
-                        struct range *symbol);
+ompd_rc_t module_symbol(const struct target *target, const struct loaded_module *module,
+                        const char *name, struct range *symbol);
 
 /* Likewise for each of the name's versions, which count from 0 in no particular order. */
-ompd_rc_t module_symbol_version(const struct target *target, const struct module *module,
+ompd_rc_t module_symbol_version(const struct target *target, const struct loaded_module *module,
                                 const char *name, int version, struct range *symbol);
 
 /* The name that the PLT's relocations give to a slot of the GOT. */
-ompd_rc_t module_import(const struct target *target, const struct module *module, uint64_t slot,
-                        size_t size, char *name);
+ompd_rc_t module_import(const struct target *target, const struct loaded_module *module,
+                        uint64_t slot, size_t size, char *name);
 
 /* The slots in which the loader puts the functions that the PLT has called. */
-struct range module_import_slots(const struct module *module);
+struct range module_import_slots(const struct loaded_module *module);
 
 /* Empty for the executable, and if a crashed program has overwritten its heap. */
-void module_path(const struct target *target, const struct module *module, char path[MAX_STRING]);
+void module_path(const struct target *target, const struct loaded_module *module,
+                 char path[MAX_STRING]);
 
 /* The last function that starts at or before `address`. */
-ompd_rc_t module_function(const struct target *target, const struct module *module,
+ompd_rc_t module_function(const struct target *target, const struct loaded_module *module,
                           uint64_t address, uint64_t *start);
 
 #endif
