@@ -28,7 +28,8 @@ def selected_lwp() -> int:
 
 def is_native() -> bool:
     """Whether the selected inferior is a process that GDB itself traces, on this machine."""
-    return "- native " in output_of("maintenance print target-stack")
+    targets = output_of("maintenance print target-stack")
+    return "- native " in targets and "- record" not in targets
 
 
 def speaks_mi() -> bool:

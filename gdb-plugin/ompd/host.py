@@ -5,11 +5,11 @@ import ctypes
 import gdb
 
 from . import native, symbols
-from .debugger import Borrowed
+from .debugger import Borrowed, lwp_of
 from .modules import Modules
 from .namespaces import Identities
 from .native import to_bytes
-from .processor import EM_AARCH64, Processor
+from .processor import EM_AARCH64, EM_X86_64, Processor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 # On x86-64: what rax holds in a call that a stop has interrupted (EINTR, or one of the kernel's
 # ERESTART codes), and the registers of a call's arguments.
 INTERRUPTED_RESULTS = [(1 << 64) - code for code in (4, 512, 513, 514, 516)]
-RAX, SYSTEM_CALL_ARGUMENTS = 0, (5, 4, 1, 10, 8, 9)
+RAX, ORIG_RAX, SYSTEM_CALL_ARGUMENTS = 0, 17, (5, 4, 1, 10, 8, 9)
+SYSTEM_CALLS = range(1 << 16)
 
 
 class Host:
@@ -56,6 +57,13 @@ class Host:
                 return 0
 
         return guarded
+
+    def begin(self, threads: "list[gdb.InferiorThread]") -> None:
+        """Forgets the last stop."""
+        self.threads = {lwp_of(thread): thread for thread in threads}
+        self.stacks = {}
+        if self._unwinder:
+            self._unwinder.innermost.forget_stop()
 
     def select(self, lwp: int, frame: "gdb.Frame | None" = None) -> None:
         self.borrowed.select(self.threads[lwp], frame)
@@ -125,9 +133,11 @@ class Host:
         if stack is None:
             return 0
         facts.stack_is_cut = stack.is_cut
-        registers, call = stack.innermost_registers, stack.orig_rax
-        if call is not None and call >= 0 and registers[RAX] in INTERRUPTED_RESULTS:
-            facts.in_system_call, facts.system_call = True, call
+        registers = stack.innermost_registers
+        if self.processor.machine != EM_X86_64 or len(registers) <= ORIG_RAX:
+            return 0
+        if registers[ORIG_RAX] in SYSTEM_CALLS and registers[RAX] in INTERRUPTED_RESULTS:
+            facts.in_system_call, facts.system_call = True, registers[ORIG_RAX]
             facts.arguments[:] = [registers[number] for number in SYSTEM_CALL_ARGUMENTS]
         return 0
 

@@ -1,4 +1,4 @@
-"""Finds the counters of a worksharing loop in Clang's unoptimized code.
+"""Finds the counters of a construct's loop in Clang's unoptimized code.
 
 When a loop's bounds are not constants, Clang makes two copies of each counter. The first serves
 once, to test whether the loop is empty. The debug information describes only that one, so GDB shows
@@ -17,6 +17,8 @@ from .symbols import symbols_in
 LOAD = re.compile(r"(-0x\w+)\(%rbp\),|,\w+ PTR \[rbp(-0x\w+)\]")
 STORE = re.compile(r"mov +(?:%\w+,(-0x\w+)\(%rbp\)|\w+ PTR \[rbp(-0x\w+)\],[a-z])")
 LARGEST_COUNTER = 8
+# The first copies lie within this many bytes. A task's private variables are elsewhere.
+REACH = 256
 
 
 def _addresses(block: gdb.Block, frame: gdb.Frame) -> "dict[str, int]":
@@ -46,9 +48,8 @@ def _counter_slots(code: "list[str]", number_slot: int, count: int) -> "list[int
             slots = []
         elif slots is None or store is None or store == number_slot:
             continue
-        # A counter is its initial value plus some steps, and those of collapsed loops are
-        # neighbours. Any other store is that of a temporary.
-        elif previous.startswith(("add", "sub")):
+        # Collapsed loops also store temporaries. Their counters are sums, and are neighbours.
+        elif count == 1 or previous.startswith(("add", "sub")):
             if not slots or 0 < slots[-1] - store <= LARGEST_COUNTER:
                 slots.append(store)
             if len(slots) == count:
@@ -73,14 +74,16 @@ def true_counters(block: gdb.Block, frame: gdb.Frame) -> "dict[str, gdb.Value | 
         addresses = _addresses(block, frame)
     except gdb.error:
         return {}  # The code is optimized, and then the two copies are one variable.
-    number, bound = addresses.get(".omp.iv"), addresses.get(".omp.lb")
-    if number is None or bound is None:
+    number = addresses.get(".omp.iv")
+    if number is None:
         return {}
-    # Variables lie in the frame in the order in which Clang has made them.
+    # Clang fills the frame downwards. It makes the first copies before the later of these two, and
+    # all other private variables after it.
+    lowest = min(number, addresses.get(".omp.lb", number))
     first_copies = [
         symbol
         for symbol in symbols_in(block)
-        if symbol.name.isidentifier() and bound < addresses.get(symbol.name, 0) < number
+        if symbol.name.isidentifier() and 0 < addresses.get(symbol.name, 0) - lowest < REACH
     ]
     first_copies.sort(key=lambda symbol: -addresses[symbol.name])
     counters: "dict[str, gdb.Value | None]" = {symbol.name: None for symbol in first_copies}

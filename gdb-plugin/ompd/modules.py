@@ -12,6 +12,7 @@ PAGE = 4096
 PT_LOAD, PF_X = 1, 1
 # A tool such as patchelf moves the first sections away, so the header may lie before their page.
 MAX_PAGES_BEFORE_SECTIONS = 1 << 14
+CORE = re.compile(r"Local core dump file:\s+`(.*)',\s+file type")
 SECTION = re.compile(r"^\t0x(\w+) - 0x(\w+) is (\.\S+)(?: in (.*))?$", re.M)
 
 
@@ -73,11 +74,14 @@ class Modules:
         self._inferior = inferior
         self._modules: "list[Module] | None" = None
         self._bases: "list[int]" = []
+        self._core_path: "str | None" = None
 
     def _list(self) -> "list[Module]":
         if self._modules is None:
             sections: "dict[str, list[range]]" = {}
-            listing = output_of("info files").rpartition("Local exec file:")[2]
+            targets, _, listing = output_of("info files").rpartition("Local exec file:")
+            core = CORE.search(targets)
+            self._core_path = core.group(1) if core else None
             for low, high, name, file_name in SECTION.findall(listing):
                 if name != ".tbss":  # It takes no room, and so may overlap another module.
                     sections.setdefault(file_name, []).append(range(int(low, 16), int(high, 16)))
@@ -85,6 +89,10 @@ class Modules:
             self._modules = sorted(modules, key=lambda module: module.base)
             self._bases = [module.base for module in self._modules]
         return self._modules
+
+    def core_path(self) -> "str | None":
+        self._list()
+        return self._core_path
 
     def at(self, address: int) -> "Module | None":
         modules = self._list()

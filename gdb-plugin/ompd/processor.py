@@ -6,6 +6,10 @@ from .debugger import WORD_MASK
 from .native import library
 
 EM_X86_64, EM_AARCH64 = 62, 183
+# The start of `struct user_regs_struct`.
+X86_64_KERNEL_ORDER = (
+    "r15 r14 r13 r12 rbp rbx r11 r10 r9 r8 rax rcx rdx rsi rdi orig_rax rip cs eflags rsp"
+)
 
 
 class Processor:
@@ -15,9 +19,11 @@ class Processor:
         if architecture.name() in ("i386:x86-64", "i386:x86-64:intel"):
             self.machine, self.pc_name, self.thread_pointer_name = EM_X86_64, "rip", "fs_base"
             stack_pointer, frame_pointer = "rsp", "rbp"
+            self.kernel_order = X86_64_KERNEL_ORDER.split()
         elif architecture.name() == "aarch64":
             self.machine, self.pc_name, self.thread_pointer_name = EM_AARCH64, "pc", "tpidr"
             stack_pointer, frame_pointer = "sp", "x29"
+            self.kernel_order = [f"x{number}" for number in range(31)] + ["sp", "pc"]
         else:
             raise gdb.GdbError(
                 f"The processor is {architecture.name()}; x86-64 and AArch64 are supported."

@@ -34,9 +34,13 @@ def _stands_for(outer: Variable, inner: Variable) -> bool:
         return False
     if inner.value is None:
         return outer.symbol.line == inner.symbol.line
-    # A region has a shared array of variable length as a mere reference to its first element.
-    is_array = outer.value.type.strip_typedefs().code == gdb.TYPE_CODE_ARRAY
-    return is_array and _address(outer) == _address(inner)
+    if outer.value.type.strip_typedefs().code != gdb.TYPE_CODE_ARRAY:
+        return False
+    # A region has a shared array of variable length as a mere reference or pointer.
+    is_pointer = inner.value.type.strip_typedefs().code == gdb.TYPE_CODE_PTR
+    return _address(outer) == _address(inner) or (
+        is_pointer and _address(outer) == int(inner.value)
+    )
 
 
 def _visible(current: session.Session, steps: "list[Step]") -> "dict[str, Found]":

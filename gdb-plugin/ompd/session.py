@@ -109,8 +109,7 @@ class Session:
     def begin(self, threads: "list[gdb.InferiorThread]", whole: bool = False) -> None:
         """Starts a new snapshot. Only a `whole` one tries each thread for a signal."""
         inferior = self.host.inferior
-        self.host.threads = {lwp_of(thread): thread for thread in threads}
-        self.host.stacks = {}
+        self.host.begin(threads)
         listed = (native.Thread * len(threads))(
             *[native.Thread(lwp_of(thread), thread.num) for thread in threads]
         )

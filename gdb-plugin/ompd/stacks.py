@@ -13,6 +13,7 @@ import gdb
 
 from .debugger import Borrowed, output_of
 from .gdb_frames import GdbFrames, Shortcut
+from .innermost import Innermost
 from .modules import PAGE, Modules
 from .processor import Processor
 
@@ -47,6 +48,7 @@ class Unwinder:
     ) -> None:
         self.inferior, self.processor = inferior, processor
         self.modules, self.borrowed = modules, borrowed
+        self.innermost = Innermost(processor, modules, borrowed)
         # These are by the address of the instruction that a frame is in. None: only GDB can tell.
         self.layouts: "dict[int, Layout | None]" = {}
         self.seen: "set[int]" = set()
@@ -103,19 +105,16 @@ class Stack:
         self._layouts: "list[Layout | None]" = []
         self.is_cut = True
         self.innermost_registers: "list[int]" = []
-        self.orig_rax: "int | None" = None
         try:
+            self.innermost_registers = unwinder.innermost.of(thread)
             self._read()
         except gdb.error:
             pass  # The thread is running, or has no registers.
 
     def _read(self) -> None:
         processor = self._unwinder.processor
-        self._unwinder.borrowed.select(self._thread)
-        newest = gdb.newest_frame()
-        self.innermost_registers = processor.read_all(newest)
-        self.orig_rax = processor.read_special(newest, "orig_rax")
-        first = (int(newest.pc()), self.innermost_registers[processor.stack_pointer], True, False)
+        registers = self.innermost_registers
+        first = (registers[len(processor.names)], registers[processor.stack_pointer], True, False)
         for use_layouts in (True, False):
             self.frames, self._layouts, self._registers = [first], [], {}
             try:
@@ -127,11 +126,12 @@ class Stack:
             self._drop_guesses()
 
     def _word(self, address: int) -> int:
-        page, offset = divmod(address, PAGE)
-        if page not in self._pages:
+        page = address // PAGE
+        words = self._pages.get(page)
+        if words is None:
             memory = self._unwinder.inferior.read_memory(page * PAGE, PAGE)
-            self._pages[page] = memoryview(bytes(memory)).cast("Q")
-        return self._pages[page][offset // 8]
+            words = self._pages[page] = memoryview(memory).cast("Q")
+        return words[address % PAGE // 8]
 
     def _unwind(self, use_layouts: bool) -> bool:
         """False if a layout has misled it."""
@@ -157,6 +157,7 @@ class Stack:
         fp = self.register(index, processor.frame_pointer)
         self._close_shortcut()
         # GDB will forget which frame was selected.
+        borrowed.select(self._thread)
         borrowed.select(self._thread, gdb.newest_frame())
         self._shortcut = Shortcut(processor, self.frames[0][1], pc, sp, fp)
         self._gdb = GdbFrames(self._thread, borrowed, index - 1)

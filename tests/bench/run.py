@@ -118,10 +118,10 @@ def discovery():
     row("Reads to open Python with two runtimes, against one", *counts)
 
 
-def in_gdb(target, commands, plugin=PLUGIN):
+def in_gdb(target, commands, plugin=PLUGIN, before=()):
     """The seconds that the commands take inside one GDB, which has attached or opened a core."""
     environment = {"PATH": "/usr/bin:/bin", "LD_LIBRARY_PATH": str(LLVM)}
-    timed = ["python import time; began = time.perf_counter()", *commands]
+    timed = [*before, "python import time; began = time.perf_counter()", *commands]
     outputs = tools.gdb(
         *timed,
         "python print(time.perf_counter() - began)",
@@ -156,6 +156,21 @@ def gdb():
     )
     loading = median_of(lambda: in_gdb([], [f"source {PLUGIN}"], None))[0]
     row("GDB: loading the plugin", ms(loading))
+
+
+def gdb_tree():
+    """Each command is the first of its kind in a GDB of its own, once the plugin is in use."""
+    scenes = [("regions.c", "flat", size, QUIET) for size in (8, 256, 4096)]
+    for build in BOTH:
+        for source, scenario, size, variables in scenes + [("tasks.c", "deep", 1000, DEEP)]:
+            with running(build, source, scenario, size, variables=variables) as program:
+                target = [program.executable, program.core()]
+                ours, theirs = (
+                    median_of(lambda: in_gdb(target, [command], before=["ompd env"]), 3)[0]
+                    for command in ("ompd tree", "thread apply all bt")
+                )
+            what = f"GDB, {build.kind}, {scenario} {size:,}: tree, against thread apply all bt"
+            faster(what, ours, theirs, 2)
 
 
 def round_trips():
@@ -343,7 +358,7 @@ def main():
     print(f"{model and model[1]}, {output_of('nproc').strip()} cores\n")
     print("| What | Ours | Other | Ratio | Goal |\n|---|--:|--:|--:|---|")
     sections = [library, discovery, gdb, round_trips, inspector, pause, looks, large_looks]
-    for section in (*sections, scaling, merge, agent):
+    for section in (*sections, gdb_tree, scaling, merge, agent):
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             section()
 

@@ -71,6 +71,28 @@ SCENARIO(collapsed)
                 park();
 }
 
+SCENARIO(task_loop)
+{
+    int count = argument(0, 10);
+    expect(1);
+#pragma omp parallel num_threads(1)
+#pragma omp taskloop num_tasks(1)
+    for (int k = 0; k < count; k++)
+        if (k == 7)
+            park();
+}
+
+SCENARIO(simd_loop)
+{
+    int count = argument(0, 10);
+    expect(1);
+#pragma omp parallel num_threads(1)
+#pragma omp simd
+    for (int k = 0; k < count; k++)
+        if (k == 7)
+            park();
+}
+
 SCENARIO(nests)
 {
     omp_set_max_active_levels(2);

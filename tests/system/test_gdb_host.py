@@ -76,6 +76,15 @@ def test_frames_and_registers_are_gdbs_own(build, aligned, gdb, start):
 
 
 @old_gdbs_too
+def test_the_registers_of_a_wide_team(gdb, start):
+    program = start(GCC, "regions.c", "flat", 24)
+    script = COMPARE_WITH_GDB + "result = wrong, host._unwinder.innermost._direct is not None"
+    assert ask_host(program, script, debugger=gdb) == [[], True]
+    on_core = [program.executable, program.core()]
+    assert ask_host(program, script, on_core, debugger=gdb) == [[], True]
+
+
+@old_gdbs_too
 def test_a_deep_stack(gdb, start):
     program = start(CLANG, "tasks.c", "deep", 100)
     commands = ["thread 2", "frame 1", "ompd tree", "frame", "bt -1"]
@@ -93,6 +102,18 @@ def test_only_a_damaged_stack_is_cut(build, start):
     assert ask_host(program, script) == ["overwrite_return_address"]
     stacks = ask_host(start(build, "frames.c", "fiber"), f"result = {ALL_STACKS}")
     assert [is_cut for _, is_cut in stacks.values()] == [False, False]
+
+
+@pytest.mark.parametrize("build", BOTH, ids=str)
+def test_a_cut_stack_shows_its_gap(build, start):
+    commands = ["ompd thread 3", "ompd bt", "ompd bt on continued", "bt", "ompd thread 2", "bt"]
+    _, ours, _, filtered, _, whole = tools.attached(
+        start(build, "frames.c", "overwritten"), *commands
+    )
+    for trace in (ours, filtered):
+        assert re.search(r"overwrite_return_address.*\n.*\[.*(frames|stack).*\]", trace), trace
+        assert "table" not in trace and "??" not in trace and " main " in trace
+    assert re.findall(r"\[.*\]", whole) == ["[forked by thread 1]"]
 
 
 @old_gdbs_too
@@ -191,11 +212,11 @@ def contained(launch):
 
 
 @pytest.mark.parametrize("build", BOTH, ids=str)
-def test_ids_in_a_pid_namespace(build, contained):
+def test_a_pid_namespace_from_outside(build, contained):
     program = contained(build)
-    own_ids = set(ask_host(program, "result = [facts_of(lwp).own_lwp for lwp in host.threads]"))
-    assert {record["lwp"] for record in program.records()} <= own_ids
-    assert len(own_ids) == program.thread_count() and not own_ids & set(program.lwps())
-    script = "pointers = [facts_of(lwp).thread_pointer for lwp in host.threads]\n"
-    script += "result = [host.identities._recorded_id(pointer) for pointer in pointers]"
-    assert set(ask_host(program, script, [build.compile("hangs.c"), program.gcore()])) == own_ids
+    live = tools.attached(program, "ompd json")[0]
+    on_core = tools.gdb("ompd json", arguments=[build.compile("hangs.c"), program.gcore()])[0]
+    for report in map(tools.json_in, (live, on_core)):
+        assert sorted(thread["lwp"] for thread in report["threads"]) == program.lwps()
+        assert all(thread["openmp"] for thread in report["threads"]) and not report["problems"]
+        assert len(tools.findings(report, "deadlock")[0]["threads"]) == 3

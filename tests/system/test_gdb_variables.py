@@ -48,6 +48,12 @@ def test_collapsed_loops(build, start):
     assert sorted(tools.attached(program, *commands)[1].split()[1::2]) == ["107", "307"]
 
 
+@pytest.mark.parametrize("scenario", ["task_loop", "simd_loop"])
+@pytest.mark.parametrize("build", COMPILERS, ids=str)
+def test_other_loops(build, scenario, start):
+    assert tools.attached(start(build, "stepping.c", scenario), "ompd print k") == ["[0] 7\n"]
+
+
 @pytest.mark.parametrize("build", BOTH, ids=str)
 def test_threads_by_number(build, start):
     commands = ["ompd thread 1.2", "ompd thread", "ompd locals", "ompd print both", "ompd thread 1"]
