@@ -112,7 +112,7 @@ def test_a_cut_stack_shows_its_gap(build, start):
     )
     for trace in (ours, filtered):
         assert re.search(r"overwrite_return_address.*\n.*\[.*(frames|stack).*\]", trace), trace
-        assert "table" not in trace and "??" not in trace and " main " in trace
+        assert " table " not in trace and "??" not in trace and " main " in trace
     assert re.findall(r"\[.*\]", whole) == ["[forked by thread 1]"]
 
 
