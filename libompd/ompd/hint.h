@@ -13,11 +13,13 @@ static inline bool hint_holds(const ompdx_wait_hint_t *hint, uint64_t word)
     return false;
 }
 
-/* Whether a 32-bit variable has one of the `count` values from `first`. They may wrap around. */
+/* Whether a 32-bit variable has one of the `count` values from `first`. They may wrap around.
+ * A stack slot can hold two such variables. */
 static inline bool hint_holds_int(const ompdx_wait_hint_t *hint, uint32_t first, uint32_t count)
 {
     for (size_t i = 0; i < hint->word_count; i++)
-        if ((uint32_t)hint->words[i] - first < count)
+        if ((uint32_t)hint->words[i] - first < count ||
+            (i >= hint->register_count && (uint32_t)(hint->words[i] >> 32) - first < count))
             return true;
     return false;
 }

@@ -71,7 +71,7 @@ def check_waits(program):
     unproven = {record["lwp"]: record for record in program.records("waits")}
     assert unproven
     for _ in range(30):
-        report = tools.report_of("-p", program.stop().pid)
+        report = tools.report_of("-p", program.pid)
         assert not tools.findings(report, "deadlock")
         for lwp, record in list(unproven.items()):
             wait = tools.thread_of(report, lwp)["waits_for"] or {}
@@ -84,8 +84,6 @@ def check_waits(program):
                 del unproven[lwp]
         if not unproven:
             return
-        program.resume()
-        program.settle()
     assert not unproven
 
 

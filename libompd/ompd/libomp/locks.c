@@ -91,6 +91,14 @@ static size_t count_copies(const ompd_addr_t *words, size_t count, uint64_t word
     return copies;
 }
 
+/* With some registers missing, the awaited lock may be in one of those, and this one a leftover. */
+static bool can_trust_words(const struct lock_search *search, const struct kmp_lock *lock)
+{
+    const ompdx_wait_hint_t *hint = search->hint;
+    return hint->register_count == (size_t)search->runtime->process->cpu->register_count ||
+           hint_first_argument(hint) == lock->address || lock->kind > LOCK_QUEUING;
+}
+
 /* The program's registers, saved on the stack, can name other locks. But the awaited one is passed
  * down the runtime's frames, which each keep a copy. */
 static void search_words(struct lock_search *search)
@@ -104,6 +112,11 @@ static void search_words(struct lock_search *search)
             continue;
         size_t copies = 1 + count_copies(hint->words, hint->word_count, lock.address) +
                         count_copies(hint->kept, hint->kept_count, lock.address);
+        if (!can_trust_words(search, &lock))
+            continue;
+        /* A loop that calls nothing has it as its own argument, and makes no copies. */
+        if (hint_first_argument(hint) == lock.address)
+            copies += hint->word_count;
         if (copies == most_copies)
             search->certainty = ompdx_unknown;
         if (copies > most_copies) {
