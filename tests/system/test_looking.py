@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import tools
-from harness.builds import BOTH, GCC, INSPECT, output_of
+from harness.builds import BOTH, GCC, INSPECT, output_of, shared_library
 from harness.programs import kernel_writes_cores, wait_until
 
 PASSIVE = {"OMP_WAIT_POLICY": "passive"}
@@ -143,3 +143,16 @@ def test_a_signal_from_outside_the_container_is_no_crash(contain):
     os.kill(program.pid, signal.SIGABRT)
     report = tools.report_of("-e", GCC.compile("hangs.c"), program.await_core())
     assert [finding["kind"] for finding in report["findings"]] == ["deadlock"]
+
+
+def test_a_deleted_library_whose_lines_are_out_of_reach(launch, tmp_path):
+    library = Path(shutil.copy(shared_library("constructor.c", "gcc"), tmp_path))
+    command = without_privileges("env", f"LD_PRELOAD={library}", "true")
+    program = launch(command, GCC.environment()).await_ready()
+    library.unlink()
+    done = subprocess.run(
+        without_privileges(INSPECT, "-p", program.pid), capture_output=True, text=True
+    )
+    assert done.returncode == 1 and f"{library} has been deleted" in done.stdout
+    assert "team of 2" in done.stdout
+    assert os.geteuid() != 0 or "constructor.c:" in tools.inspect("-p", program.pid)
