@@ -65,8 +65,8 @@ static word running_task(const struct task_stub *stub, word second_argument)
     return offset ? *(const word *)((char *)__builtin_thread_pointer() + offset) : 0;
 }
 
-/* libomp does not say which task of GCC's it runs, so a debugger gets that task's frames from
- * libomp. The exit frame is the first word of those. */
+/* A debugger gets the frames of GCC's tasks and of Clang's if(0) tasks from libomp, which does not
+ * know that the agent stands in between. The exit frame is the first word of its record. */
 static void correct_exit_frame(const struct agent_runtime *runtime, uintptr_t exit_frame)
 {
     uintptr_t *frames = NULL;
@@ -139,6 +139,8 @@ EXPORTED void __kmpc_omp_task_begin_if0(word location, word gtid, word task)
     ((void (*)(word, word, word))binding.function)(location, gtid, task);
     if (!is_programs_call(binding, CALLER))
         return;
+    uintptr_t callers_frame = *(const uintptr_t *)FRAME;
+    correct_exit_frame(binding.runtime, callers_frame);
     const struct agent_scope scope = {
         .kind = AGENT_TASK, .runtime = binding.runtime->start, .task = task};
     if (push_scope(OPENED_BY_TASK_BEGIN, scope))

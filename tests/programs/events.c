@@ -100,6 +100,22 @@ SCENARIO(conditional_forks)
         abort();
 }
 
+/* A plain lock can serve as a signal. */
+SCENARIO(lock_as_signal)
+{
+    static omp_lock_t signal;
+    omp_init_lock(&signal);
+    expect(2);
+#pragma omp parallel num_threads(2)
+    if (omp_get_thread_num() == 0) {
+        omp_set_lock(&signal);
+        WAITS("lock", omp_set_lock(&signal));
+    } else {
+        park();
+        omp_unset_lock(&signal);
+    }
+}
+
 static void finish(void)
 {
     say("\"result\":%d", result);

@@ -176,3 +176,10 @@ def test_a_sleeping_holder_outside_the_team_is_no_deadlock(build, start):
     program = start(build.but(agent=True), "stalls.c", "sleeping_holder")
     report = tools.report_of("-p", program.pid)
     assert [finding["kind"] for finding in report["findings"]] == ["contention"]
+
+
+@pytest.mark.parametrize("build", BOTH, ids=str)
+def test_a_lock_that_another_thread_can_unset_is_no_deadlock(build, start):
+    program = start(build.but(agent=True), "events.c", "lock_as_signal")
+    report = tools.report_of("-p", program.pid)
+    assert tools.findings(report, "contention") and not tools.findings(report, "deadlock")
