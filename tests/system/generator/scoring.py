@@ -1,5 +1,7 @@
 """Judges a report by a generated program's records."""
 
+import re
+
 from harness.summary import outcome_of, worst
 
 # These describe threads that wait for others, and claim no fault.
@@ -49,11 +51,19 @@ def finding_outcome(plot, records, finding):
     return "unknown" if is_vague else "wrong"
 
 
+def named_by(finding, report):
+    """A finding lists only its causes, and names the threads that wait in its message."""
+    lists = re.findall(r"threads? (\d[\d, and-]*) (?:is|are) waiting", finding["message"])
+    numbers = {int(number) for text in lists for number in re.findall(r"\d+", text)}
+    waiting = {thread["lwp"] for thread in report["threads"] if thread["number"] in numbers}
+    return waiting | set(finding["threads"])
+
+
 def is_declared_unexplained(records, report):
     """The report admits to a gap, or names a thread that waits for a lock of the cycle."""
     waiters = {record["lwp"] for record in records if "name" in record}
     return bool(report["problems"]) or any(
-        finding["kind"] in ("contention", "stall") and waiters & set(finding["threads"])
+        finding["kind"] in ("contention", "stall") and waiters & named_by(finding, report)
         for finding in report["findings"]
     )
 
