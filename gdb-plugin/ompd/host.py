@@ -6,6 +6,7 @@ import gdb
 
 from . import native, symbols
 from .debugger import Borrowed, lwp_of
+from .memory import Memory
 from .modules import Modules
 from .namespaces import Identities
 from .native import to_bytes
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 INTERRUPTED_RESULTS = [(1 << 64) - code for code in (4, 512, 513, 514, 516)]
 RAX, ORIG_RAX, SYSTEM_CALL_ARGUMENTS = 0, 17, (5, 4, 1, 10, 8, 9)
 SYSTEM_CALLS = range(1 << 16)
+# With more threads than this, GDB is slow to read from a core.
+MANY_THREADS = 256
 
 
 class Host:
@@ -32,6 +35,7 @@ class Host:
         self.borrowed = Borrowed()
         self.processor = Processor(inferior.architecture())
         self.modules = Modules(inferior)
+        self.memory = Memory(inferior, self.modules)
         self.identities = Identities(inferior, self.processor, self.borrowed)
         self.threads: "dict[int, gdb.InferiorThread]" = {}
         self.stacks: "dict[int, Stack]" = {}
@@ -62,6 +66,8 @@ class Host:
         """Forgets the last stop."""
         self.threads = {lwp_of(thread): thread for thread in threads}
         self.stacks = {}
+        if len(threads) > MANY_THREADS:
+            self.memory.open_core()
         if self._unwinder:
             self._unwinder.innermost.forget_stop()
 
@@ -74,9 +80,7 @@ class Host:
             from .stacks import Stack, Unwinder
 
             if self._unwinder is None:
-                self._unwinder = Unwinder(
-                    self.inferior, self.processor, self.modules, self.borrowed
-                )
+                self._unwinder = Unwinder(self.memory, self.processor, self.modules, self.borrowed)
             self.stacks[lwp] = Stack(self._unwinder, self.threads[lwp])
         return self.stacks[lwp]
 
@@ -86,7 +90,7 @@ class Host:
         return ctypes.addressof(buffer)
 
     def read(self, address: int, size: int, buffer: int) -> bool:
-        ctypes.memmove(buffer, bytes(self.inferior.read_memory(address, size)), size)
+        ctypes.memmove(buffer, self.memory.read(address, size), size)
         return True
 
     def lookup(self, lwp: int, name: bytes, address: "Any") -> bool:

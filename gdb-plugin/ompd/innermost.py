@@ -5,22 +5,20 @@ thread. So of a wide team, they are read where GDB has them from: the kernel, or
 """
 
 import ctypes
-import os
 import struct
 
 import gdb
 
+from .core_file import NT_PRSTATUS
 from .debugger import WORD_MASK, Borrowed, is_native, lwp_of
-from .modules import Modules
+from .memory import Memory
 from .processor import Processor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Callable
 
-PTRACE_GETREGSET, PT_NOTE, NT_PRSTATUS = 0x4204, 4, 1
-# Offsets in `struct elf_prstatus`, and enough of a note to hold its registers.
-PR_PID, PR_REG, NOTE_START = 32, 112, 400
+PTRACE_GETREGSET = 0x4204
 # So many threads are read through GDB at each stop. The last checks the direct way.
 THREADS_THROUGH_GDB = 16
 
@@ -34,29 +32,11 @@ def _traced(lwp: int, size: int) -> bytes:
     return b"" if failed else buffer.raw
 
 
-def _core_reader(path: str) -> "Callable[[int, int], bytes]":
-    """The kernel and gcore both put the notes in the first segment."""
-    found = {}
-    with open(path, "rb", buffering=0) as core:
-        (table,) = struct.unpack_from("<32xQ", core.read(64))
-        kind, at, length = struct.unpack("<I4xQ16xQ", os.pread(core.fileno(), 40, table))
-        end = at + length if kind == PT_NOTE else at
-        while at < end:
-            note = os.pread(core.fileno(), NOTE_START, at)
-            name_size, size, kind = struct.unpack_from("<III", note)
-            start = 12 + (name_size + 3) // 4 * 4
-            if kind == NT_PRSTATUS and note[12:17] == b"CORE\0":
-                (lwp,) = struct.unpack_from("<i", note, start + PR_PID)
-                found[lwp] = note[start + PR_REG :]
-            at += start + (size + 3) // 4 * 4
-    return lambda lwp, size: found.get(lwp, b"")[:size]
-
-
 class Innermost:
     """A result has the registers by number, then the pc and orig_rax."""
 
-    def __init__(self, processor: Processor, modules: Modules, borrowed: Borrowed) -> None:
-        self._processor, self._modules, self._borrowed = processor, modules, borrowed
+    def __init__(self, processor: Processor, memory: Memory, borrowed: Borrowed) -> None:
+        self._processor, self._memory, self._borrowed = processor, memory, borrowed
         self._count = 0
         self._direct: "Callable[[int, int], bytes] | None" = None
         order = processor.kernel_order
@@ -85,11 +65,8 @@ class Innermost:
     def _direct_way(self) -> "Callable[[int, int], bytes] | None":
         if is_native():
             return _traced
-        path = self._modules.core_path()
-        try:
-            return _core_reader(path) if path else None
-        except (OSError, OverflowError, struct.error):
-            return None  # The core is damaged, or has been moved since GDB opened it.
+        self._memory.open_core()
+        return self._memory.core.registers if self._memory.core else None
 
     def of(self, thread: gdb.InferiorThread) -> "list[int]":
         values = self._directly(thread) or self._through_gdb(thread)

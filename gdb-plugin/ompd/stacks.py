@@ -14,6 +14,7 @@ import gdb
 from .debugger import Borrowed, output_of
 from .gdb_frames import GdbFrames, Shortcut
 from .innermost import Innermost
+from .memory import Memory
 from .modules import PAGE, Modules
 from .processor import Processor
 
@@ -44,11 +45,11 @@ class Unwinder:
     """What is known of one inferior's code. It lasts until a module comes or goes."""
 
     def __init__(
-        self, inferior: gdb.Inferior, processor: Processor, modules: Modules, borrowed: Borrowed
+        self, memory: Memory, processor: Processor, modules: Modules, borrowed: Borrowed
     ) -> None:
-        self.inferior, self.processor = inferior, processor
+        self.memory, self.processor = memory, processor
         self.modules, self.borrowed = modules, borrowed
-        self.innermost = Innermost(processor, modules, borrowed)
+        self.innermost = Innermost(processor, memory, borrowed)
         # These are by the address of the instruction that a frame is in. None: only GDB can tell.
         self.layouts: "dict[int, Layout | None]" = {}
         self.seen: "set[int]" = set()
@@ -70,7 +71,7 @@ class Unwinder:
         if pc_slot is None or any(offset % 8 for offset in saved.values()):
             return None
         caller_pc = int(caller.pc())
-        if int.from_bytes(self.inferior.read_memory(top + pc_slot, 8), "little") != caller_pc:
+        if int.from_bytes(self.memory.read(top + pc_slot, 8), "little") != caller_pc:
             return None  # The return address is signed.
         slots = {
             number: saved[name] for number, name in enumerate(processor.names) if name in saved
@@ -87,7 +88,7 @@ class Unwinder:
             return False
         if 0 < pc - module.entry < ENTRY_CODE_SIZE:
             return module.file_name is None or "/ld-" in module.file_name
-        return bytes(self.inferior.read_memory(pc, 8)).startswith(FIBER_ENDS)
+        return self.memory.read(pc, 8).startswith(FIBER_ENDS)
 
 
 class Stack:
@@ -129,7 +130,7 @@ class Stack:
         page = address // PAGE
         words = self._pages.get(page)
         if words is None:
-            memory = self._unwinder.inferior.read_memory(page * PAGE, PAGE)
+            memory = self._unwinder.memory.read(page * PAGE, PAGE)
             words = self._pages[page] = memoryview(memory).cast("Q")
         return words[address % PAGE // 8]
 
