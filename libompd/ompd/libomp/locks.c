@@ -99,28 +99,35 @@ static bool can_trust_words(const struct lock_search *search, const struct kmp_l
            hint_first_argument(hint) == lock->address || lock->kind > LOCK_QUEUING;
 }
 
-/* The program's registers, saved on the stack, can name other locks. But the awaited one is passed
- * down the runtime's frames, which each keep a copy. */
+/* The program's registers, saved on the stack, can name other locks: above all those that the
+ * thread holds, and will release later. The awaited one is passed down the runtime's frames, which
+ * each keep a copy. */
+static size_t rank_candidate(const struct lock_search *search, const struct kmp_lock *lock)
+{
+    const ompdx_wait_hint_t *hint = search->hint;
+    if (lock->owner == search->gtid)
+        return 1;
+    size_t rank = 2 + count_copies(hint->words, hint->word_count, lock->address) +
+                  count_copies(hint->kept, hint->kept_count, lock->address);
+    /* A loop that calls nothing makes no copies, but still has its argument. */
+    return hint_first_argument(hint) == lock->address ? rank + hint->word_count : rank;
+}
+
 static void search_words(struct lock_search *search)
 {
     const ompdx_wait_hint_t *hint = search->hint;
-    size_t most_copies = 0;
+    size_t best = 0;
     for (size_t i = 0; i < hint->word_count; i++) {
         struct kmp_lock lock;
         if (count_copies(hint->words, i, hint->words[i]) ||
-            !read_candidate(search, hint->words[i], &lock) || lock.address == search->lock.address)
+            !read_candidate(search, hint->words[i], &lock) ||
+            lock.address == search->lock.address || !can_trust_words(search, &lock))
             continue;
-        size_t copies = 1 + count_copies(hint->words, hint->word_count, lock.address) +
-                        count_copies(hint->kept, hint->kept_count, lock.address);
-        if (!can_trust_words(search, &lock))
-            continue;
-        /* A loop that calls nothing has it as its own argument, and makes no copies. */
-        if (hint_first_argument(hint) == lock.address)
-            copies += hint->word_count;
-        if (copies == most_copies)
+        size_t rank = rank_candidate(search, &lock);
+        if (rank == best)
             search->certainty = ompdx_unknown;
-        if (copies > most_copies) {
-            most_copies = copies;
+        if (rank > best) {
+            best = rank;
             search->lock = lock;
             search->certainty = ompdx_inferred;
         }
