@@ -23,6 +23,7 @@ struct pause {
     struct image *image;
     void (*action)(void *data);
     void *data;
+    int64_t deadline; /* for threads that keep waking */
     const char *problem;
 };
 
@@ -43,13 +44,13 @@ static void request_stop(struct pause *pause, struct live_thread *thread)
 }
 
 /* The thread is observed at the last instant, to leave it little time to enter a fragile call. */
-static void hold(struct pause *pause, struct live_thread *thread, int64_t deadline)
+static void hold(struct pause *pause, struct live_thread *thread)
 {
     if (thread->hold != NOT_HELD || pause->problem)
         return;
     thread_observe(thread);
     bool may_be_in_call = thread->activity == RUNNING && thread->makes_fragile_calls;
-    if (may_be_in_call && !thread_await_quiet(thread, deadline))
+    if (may_be_in_call && !thread_await_quiet(thread, pause->deadline))
         return;
     if (thread->activity == ASLEEP_FRAGILE)
         thread->hold = LEFT_ASLEEP;
@@ -123,9 +124,9 @@ static void hold_all(struct pause *pause)
         /* Those that sleep lose nothing by being first. */
         EACH (thread, live->threads)
             if (thread->activity != RUNNING)
-                hold(pause, thread, start + PAUSED_QUIET_MS);
+                hold(pause, thread);
         EACH (thread, live->threads)
-            hold(pause, thread, start + PAUSED_QUIET_MS);
+            hold(pause, thread);
         EACH (thread, live->threads)
             if (thread->hold == STOPPING)
                 await_stop(pause->image->cpu, thread, start);
@@ -166,6 +167,7 @@ static void *trace(void *data)
 {
     struct pause *pause = data;
     struct image *image = pause->image;
+    pause->deadline = milliseconds() + PAUSED_QUIET_MS;
     for (int actions = 0; actions < MAX_ACTIONS; actions++) {
         hold_all(pause);
         threads_publish(image);
@@ -175,7 +177,8 @@ static void *trace(void *data)
             break;
         image->live->moment++;
         pause->action(pause->data);
-        if (all_were_still(image->live))
+        bool has_tried_enough = actions > 0 && milliseconds() > pause->deadline;
+        if (all_were_still(image->live) || has_tried_enough)
             break;
     }
     EACH (thread, image->live->threads)
@@ -188,12 +191,14 @@ static void *trace(void *data)
  * before the pause shows whether it makes such calls. */
 static void watch_running_threads(struct image *image)
 {
-    int64_t deadline = milliseconds() + QUIET_MS;
+    int64_t start = milliseconds();
     threads_find_new(image);
     EACH (thread, image->live->threads) {
         thread->hold = NOT_HELD;
-        if (thread->activity == RUNNING && (!thread->was_watched || thread->makes_fragile_calls))
-            thread_await_quiet(thread, deadline);
+        if (thread->activity == RUNNING && thread->makes_fragile_calls)
+            thread_await_quiet(thread, start + PAUSED_QUIET_MS);
+        else if (thread->activity == RUNNING && !thread->was_watched)
+            thread_await_quiet(thread, start + QUIET_MS);
         thread->was_watched = true;
     }
 }
