@@ -61,7 +61,9 @@ static void inspect(struct run *run)
     const struct input *input = run->input;
     struct look *look = allocated(calloc(1, sizeof *look));
     look->image.paths = run->options.paths;
-    look->wants_locks = run->options.view == ompdr_view_locks;
+    /* A JSON report holds every view. */
+    look->wants_locks =
+        run->merge || run->options.view == ompdr_view_json || run->options.view == ompdr_view_locks;
     const char *problem =
         input->pid ? look_at_process(look, input->pid) : look_at_core(look, input->name);
     if (problem)

@@ -47,7 +47,8 @@ def test_every_blocking_call_returns_the_same(start, record_property):
 
 def test_a_write_that_is_being_drained_stays_whole(start):
     program = start(GCC, "blocking.c", "streaming", 100)
-    assert len(tools.snapshots(program, 30)) == 30
+    for _ in range(30):
+        assert "team of 2" in tools.run_inspector("-p", program.pid).stdout
     assert all(each["whole"] for each in program.records("whole"))
 
 
