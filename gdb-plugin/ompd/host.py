@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 INTERRUPTED_RESULTS = [(1 << 64) - code for code in (4, 512, 513, 514, 516)]
 RAX, ORIG_RAX, SYSTEM_CALL_ARGUMENTS = 0, 17, (5, 4, 1, 10, 8, 9)
 SYSTEM_CALLS = range(1 << 16)
+# A call with a timeout goes on under this number after a stop, which hides what call it is.
+RESTART_SYSCALL = 219
 # With more threads than this, GDB is slow to read from a core.
 MANY_THREADS = 256
 
@@ -140,8 +142,10 @@ class Host:
         registers = stack.innermost_registers
         if self.processor.machine != EM_X86_64 or len(registers) <= ORIG_RAX:
             return 0
-        if registers[ORIG_RAX] in SYSTEM_CALLS and registers[RAX] in INTERRUPTED_RESULTS:
-            facts.in_system_call, facts.system_call = True, registers[ORIG_RAX]
+        call = registers[ORIG_RAX]
+        is_known = call in SYSTEM_CALLS and call != RESTART_SYSCALL
+        if is_known and registers[RAX] in INTERRUPTED_RESULTS:
+            facts.in_system_call, facts.system_call = True, call
             facts.arguments[:] = [registers[number] for number in SYSTEM_CALL_ARGUMENTS]
         return 0
 

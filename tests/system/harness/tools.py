@@ -114,6 +114,7 @@ def facts(report):
             "backtrace": own,
             "waits_for": wait,
             "where": where,
+            "scopes": [{**scope, "task": task(scope.get("task"))} for scope in found["scopes"]],
         }
 
     return {
