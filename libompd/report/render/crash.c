@@ -1,6 +1,8 @@
 /* The message of a crash. */
 #include "report/render/phrases.h"
 
+#include "base/signals.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -27,6 +29,6 @@ const char *crash_message(struct output *output, const struct finding *finding)
                              ? TEXT(output, ", in the %s", task_text(output, thread->task))
                              : "";
     return TEXT(output, "Crash: thread %d got SIG%s%s%s%s.%s", thread->number,
-                sigabbrev_np(signal->number), address, where_text(output, thread), inside,
+                signal_name(signal->number), address, where_text(output, thread), inside,
                 overflow_advice(output->snapshot, thread));
 }
