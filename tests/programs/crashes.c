@@ -65,6 +65,18 @@ SCENARIO(large_array)
     crash_in_worker(use_large_array);
 }
 
+/* Run with a stack size below 10 MB. Each worker's array lands in the stack of another. */
+SCENARIO(scratch_array)
+{
+    size_t count = (size_t)argument(0, 10) << 17;
+#pragma omp parallel num_threads(4)
+    {
+        volatile double scratch[count];
+        for (size_t i = 0; i < count; i++)
+            scratch[i] = (double)i;
+    }
+}
+
 static void descend(int left)
 {
     if (left == 0) {

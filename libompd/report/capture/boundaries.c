@@ -46,6 +46,9 @@ static uint64_t call_target(const struct search *search, size_t index,
 
 const struct member *outermost_of_runtime(const struct thread *thread, int runtime)
 {
+    const struct member *set_aside = captured_thread(thread)->set_aside;
+    if (set_aside && set_aside->region->runtime == runtime && thread_num_of(set_aside) != 0)
+        return set_aside;
     EACH (view, captured_thread(thread)->views)
         if (view->runtime == runtime)
             return outermost_in(view);
@@ -120,6 +123,20 @@ static bool stays_in_runtime(const struct place *callee, uint64_t target, bool c
            (!calls_region && !is_called_by_programs(callee));
 }
 
+/* Whether the program has entered these frames of the runtime for a target region. */
+static bool runs_target(const struct search *search, size_t index)
+{
+    struct code *code = &search->capture->code;
+    while (index < search->thread->frames.count && in_runtime(&search->frames[index]))
+        index++;
+    const struct routine *entered = routine_at(search->capture, search->frames[index - 1].place);
+    const struct instruction *call =
+        index < search->thread->frames.count ? call_before(code, search->frames[index].pc) : NULL;
+    if (!entered && call)
+        entered = callee_of(code, call).routine;
+    return entered && entered->kind == CALL_TARGET;
+}
+
 static void examine_pointer_call(struct search *search, size_t index,
                                  const struct instruction *call)
 {
@@ -139,7 +156,9 @@ static void examine_pointer_call(struct search *search, size_t index,
         return;
     }
     search->wrappers_left = 0;
-    if (!is_region && (enters_program ? called : callee)->owner == SYSTEM_CODE)
+    /* The runtime calls the C library through pointers too. So may a body end, by a jump. */
+    bool enters_system = (enters_program ? called : callee)->owner == SYSTEM_CODE;
+    if (!is_region && enters_system && !runs_target(search, index))
         return;
     /* What the runtime itself calls through a pointer runs no tasks. */
     for (size_t i = 0; !is_region && i < search->possible_tasks.count; i++)
@@ -181,7 +200,7 @@ static void add_frameless_task(struct search *search)
     bool has_scope =
         last->kind == SCOPE_TASK && (in_runtime(first) ? first[1].pc != search->frames[index].pc
                                                        : first->place->function == entry);
-    if (!has_scope && find_tail_call(&search->capture->code, entry))
+    if (!has_scope && find_tail_call(&search->capture->code, entry, CALL_OTHER))
         add_boundary(search, SCOPE_TASK, index)->entry = entry;
 }
 

@@ -90,6 +90,8 @@ void capture_process(struct capture *capture)
     read_runtimes(capture);
     EACH (thread, snapshot->threads)
         walk_thread(capture, thread);
+    EACH (region, snapshot->regions)
+        walk_members(capture, region);
     EACH (thread, snapshot->threads)
         analyse_thread(capture, thread);
     walk_pending(capture);

@@ -50,6 +50,9 @@ struct captured_thread {
     bool walked, analysed, holds_read, has_not_begun;
     VECTOR(struct view *) views;
     struct view *view;   /* the one it is active in; null if no runtime knows it */
+    /* A target region that runs on the host starts afresh, at level 0. This is the innermost part
+     * that the thread has set aside for one, or null. */
+    struct member *set_aside;
     uint64_t owner_site; /* the return address of the call that took the lock it waits for, or 0 */
 };
 

@@ -100,8 +100,7 @@ static const struct instruction *last_jump(struct capture *capture, const struct
         return call->flow == FLOW_CALL ? NULL : call;
     if (!frame || frame->place->owner != SYSTEM_CODE || scope->thread->wait.kind != WAIT_MUTEX)
         return NULL;
-    const struct instruction *jump = find_tail_call(&capture->code, captured->entry);
-    return jump && callee_of(&capture->code, jump).routine->kind == CALL_MUTEX ? jump : NULL;
+    return find_tail_call(&capture->code, captured->entry, CALL_MUTEX);
 }
 
 static void describe_whereabouts(struct capture *capture, struct thread *thread)

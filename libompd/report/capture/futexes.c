@@ -1,5 +1,7 @@
 #include "report/capture/futexes.h"
 
+#include "report/capture/stack.h"
+
 #include <linux/futex.h>
 
 /* The value that a low-level lock has while somebody sleeps on it. */
@@ -116,6 +118,45 @@ static bool looks_like_mutex(struct capture *capture, const struct futex_call *c
     return call->expected == CONTENDED && is_owned && thread_by_own_lwp(capture, mutex->owner);
 }
 
+/* The one mutex that inherits priority, is held, and is pointed to by a register which the C
+ * library's frames keep. 0 if there is none, or several. */
+static uint64_t find_kept_priority_mutex(struct capture *capture, const struct thread *thread, struct mutex *found)
+{
+    uint64_t only = 0, address;
+    struct mutex mutex;
+    for (size_t frame = 0; frame < thread->frames.count && thread->frames.items[frame].place->owner == SYSTEM_CODE; frame++)
+        for (int number = 0; number < CPU_REGISTERS; number++) {
+            if (!cpu_preserves(capture->code.cpu, number) ||
+                !frame_register(capture, thread, frame, number, &address) || address == only ||
+                !memory_read(capture, address, sizeof mutex, &mutex) ||
+                !(mutex.kind & MUTEX_INHERITS_PRIORITY) || !thread_by_own_lwp(capture, mutex.owner) ||
+                (mutex.lock & FUTEX_TID_MASK) != (uint32_t)mutex.owner)
+                continue;
+            /* An outer frame's registers may still be those of the program. */
+            if (only)
+                return frame == 0 ? 0 : only;
+            only = address;
+            *found = mutex;
+        }
+    return only;
+}
+
+/* When the kernel refuses such a mutex because it would close a cycle, glibc sleeps for ever on a
+ * word of its own stack. */
+static bool read_refused_mutex(struct capture *capture, struct thread *thread, const struct futex_call *call)
+{
+    enum { LARGEST_FRAMES = 512 };
+    struct mutex mutex;
+    if (call->expected != 0 || call->address - thread->frames.items[0].sp > LARGEST_FRAMES)
+        return false;
+    uint64_t address = find_kept_priority_mutex(capture, thread, &mutex);
+    if (!address)
+        return false;
+    thread->wait.object = thread->wait.identity = address;
+    read_mutex(capture, thread, call, &mutex);
+    return true;
+}
+
 static void identify(struct capture *capture, struct thread *thread, enum wait_kind called,
                      const struct futex_call *call)
 {
@@ -126,7 +167,9 @@ static void identify(struct capture *capture, struct thread *thread, enum wait_k
     /* A condition variable's waiter takes its mutex again on its way out. */
     bool may_be_mutex =
         !called || (called == WAIT_CONDITION && call->operation != FUTEX_WAIT_BITSET);
-    if (has_mutex &&
+    if ((!called || called == WAIT_MUTEX) && read_refused_mutex(capture, thread, call))
+        wait->certainty = INFERRED;
+    else if (has_mutex &&
         (called == WAIT_MUTEX || (may_be_mutex && looks_like_mutex(capture, call, &mutex))))
         read_mutex(capture, thread, call, &mutex);
     else if (called == WAIT_RWLOCK)
@@ -156,9 +199,9 @@ void read_futex_wait(struct capture *capture, struct thread *thread, enum wait_k
     if (!memory_read(capture, call.address, sizeof word, &word))
         return;
     wait->blocked = word == call.expected;
+    wait->certainty = EXACT;
     identify(capture, thread, called, &call);
     wait->blocked &= !wait->is_timed;
-    wait->certainty = EXACT;
     /* These sleep on a word whose place in the variable differs between versions of glibc. */
     if (wait->kind == WAIT_CONDITION || wait->kind == WAIT_JOIN ||
         wait->kind == WAIT_PTHREAD_BARRIER)

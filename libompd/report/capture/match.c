@@ -250,6 +250,20 @@ static void match_view(struct capture *capture, struct thread *thread, struct vi
     }
 }
 
+/* The region that a thread has set aside is the first one outside its target region. */
+static void match_set_aside(const struct thread *thread)
+{
+    const struct member *member = captured_thread(thread)->set_aside;
+    bool is_outside = false;
+    EACH (scope, thread->scopes) {
+        if (member && is_outside && scope->kind == SCOPE_REGION) {
+            bind(scope, member->implicit);
+            return;
+        }
+        is_outside |= scope->kind == SCOPE_TARGET;
+    }
+}
+
 /* Memory cannot order the regions of two runtimes on one thread, but its stack does. */
 static struct view *innermost_view(const struct thread *thread)
 {
@@ -274,6 +288,7 @@ void analyse_thread(struct capture *capture, struct thread *thread)
     EACH (view, captured->views)
         if (view->members.count && capture->library.extended)
             match_view(capture, thread, view);
+    match_set_aside(thread);
     /* Matching may have corrected its current task. */
     if (captured->view)
         choose_view(thread, captured->view);

@@ -26,14 +26,14 @@ static struct runtime_call name_call(struct capture *capture, const struct scope
     /* The function that was called may have ended in a jump to the runtime. */
     const struct place *entered = frames[caller - 1].place;
     const struct routine *own = routine_at(capture, entered);
-    const struct instruction *jump = find_tail_call(code, callee.address);
-    const struct routine *tail = jump ? callee_of(code, jump).routine : NULL;
-    if (tail && tail->kind != CALL_MUTEX && (!own || own->kind == tail->kind))
-        return (struct runtime_call){tail, jump, caller};
-    bool is_programs_call =
-        scope->kind != SCOPE_BASE || thread_was_started_by_program(scope->thread);
-    if (!own && is_programs_call)
+    const struct instruction *jump = find_tail_call(code, callee.address, own ? own->kind : CALL_OTHER);
+    if (!own && (scope->kind != SCOPE_BASE || thread_was_started_by_program(scope->thread)))
         own = routine_leading_to(capture, entered);
+    if (!jump && own)
+        jump = find_tail_call(code, callee.address, own->kind);
+    const struct routine *tail = jump ? callee_of(code, jump).routine : NULL;
+    if (tail && tail->kind != CALL_MUTEX)
+        return (struct runtime_call){tail, jump, caller};
     if (own && own->kind != CALL_OTHER)
         return (struct runtime_call){own, NULL, caller};
     return (struct runtime_call){&other_routine, call, caller};

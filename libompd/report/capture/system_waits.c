@@ -63,7 +63,7 @@ static const char *called_name(struct capture *capture, const struct frame *fram
     if (!call)
         return NULL;
     struct callee callee = callee_of(&capture->code, call);
-    const struct instruction *jump = find_tail_call(&capture->code, callee.address);
+    const struct instruction *jump = find_tail_call(&capture->code, callee.address, CALL_MUTEX);
     if (jump)
         callee = callee_of(&capture->code, jump);
     if (callee.import || !callee.address)

@@ -14,6 +14,18 @@ static struct thread *thread_with_handle(struct capture *capture, ompd_thread_ha
     return NULL;
 }
 
+static void note_member(struct capture *capture, struct member *member)
+{
+    struct captured_thread *thread = captured_thread(member->thread);
+    const struct member *own = outermost_in(thread->view);
+    member->lwp = member->thread->lwp;
+    bool has_started_afresh = capture->library.extended && own && own->region->level == 0 &&
+                              own->region->runtime == member->region->runtime && member->region->level > 0 &&
+                              !member->implicit->thread;
+    if (has_started_afresh && (!thread->set_aside || thread->set_aside->region->level < member->region->level))
+        thread->set_aside = member;
+}
+
 static void read_member(struct capture *capture, struct member *member)
 {
     const struct library *library = &capture->library;
@@ -30,7 +42,7 @@ static void read_member(struct capture *capture, struct member *member)
     else
         member->thread = thread_with_handle(capture, handle);
     if (member->thread)
-        member->lwp = member->thread->lwp;
+        note_member(capture, member);
     else if (rc == ompd_rc_ok && capture->stop.namespace == SAME_NAMESPACE)
         member->lwp = (int)lwp;
     library->ompd_rel_thread_handle(handle);

@@ -116,8 +116,9 @@ uint64_t flow_argument(const struct code *code, const struct flow_state *state,
 
 /* reach.c */
 
-/* The one jump by which a function of the program ends in a known routine, or null. */
-const struct instruction *find_tail_call(struct code *code, uint64_t function);
+/* The one jump by which a function of the program ends in a routine of that kind, or null.
+ * CALL_OTHER stands for any routine that is known. */
+const struct instruction *find_tail_call(struct code *code, uint64_t function, enum call_kind kind);
 /* Whether `function` ends by jumping to `target`, so that the frame of one stands for the other. */
 bool jumps_to(struct code *code, uint64_t function, uint64_t target);
 /* False only if neither the function nor anything that it calls can release an OpenMP lock. */

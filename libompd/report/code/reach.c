@@ -18,7 +18,7 @@ static bool is_programs_function(struct code *code, uint64_t address)
 }
 
 /* False if there are several. */
-static bool search_tail_calls(struct code *code, uint64_t function, int depth,
+static bool search_tail_calls(struct code *code, uint64_t function, enum call_kind kind, int depth,
                               const struct instruction **found)
 {
     step_list steps = function_steps(code, function);
@@ -29,9 +29,10 @@ static bool search_tail_calls(struct code *code, uint64_t function, int depth,
         struct callee callee = callee_of(code, jump);
         if (callee.routine->kind == CALL_OTHER) {
             if (depth < MAX_TAIL_CALLS && is_programs_function(code, callee.address) &&
-                !search_tail_calls(code, callee.address, depth + 1, found))
+                !search_tail_calls(code, callee.address, kind, depth + 1, found))
                 return false;
-        } else if (callee.routine->role != ROLE_CLOSES && *found != jump) {
+        } else if (callee.routine->role != ROLE_CLOSES && *found != jump &&
+                   (kind == CALL_OTHER || kind == callee.routine->kind)) {
             if (*found)
                 return false;
             *found = jump;
@@ -40,10 +41,10 @@ static bool search_tail_calls(struct code *code, uint64_t function, int depth,
     return true;
 }
 
-const struct instruction *find_tail_call(struct code *code, uint64_t function)
+const struct instruction *find_tail_call(struct code *code, uint64_t function, enum call_kind kind)
 {
     const struct instruction *found = NULL;
-    if (!is_programs_function(code, function) || !search_tail_calls(code, function, 0, &found))
+    if (!is_programs_function(code, function) || !search_tail_calls(code, function, kind, 0, &found))
         return NULL;
     return found;
 }

@@ -68,6 +68,7 @@ static void diagnose_mismatch(struct diagnosis *diagnosis, struct region *region
 static void diagnose_barrier(struct diagnosis *diagnosis, struct region *region)
 {
     thread_list waiters = {0}, late = {0};
+    size_t contending = 0;
     bool is_explained = false;
     EACH_MEMBER (member, region) {
         struct thread *thread = member->thread;
@@ -76,13 +77,15 @@ static void diagnose_barrier(struct diagnosis *diagnosis, struct region *region)
             PUSH(diagnosis->arena, waiters, thread);
         } else if (thread && thread->wait.kind != WAIT_BARRIER) {
             is_explained |= diagnosis->is_deadlocked[thread->index];
+            contending += is_lock_wait(thread->wait.kind) && thread->wait.blocked;
             PUSH(diagnosis->arena, late, thread);
         }
     }
     if (!waiters.count)
         return;
     diagnose_mismatch(diagnosis, region, waiters);
-    if (!late.count || is_explained)
+    /* Those that only wait for locks are not the cause. */
+    if (late.count == contending || is_explained)
         return;
     struct finding *finding =
         snapshot_add_finding(diagnosis->snapshot, FINDING_STRAGGLER, INFERRED);

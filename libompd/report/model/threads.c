@@ -19,7 +19,7 @@ group_list group_threads(struct arena *arena, thread_list threads,
 bool is_unexplained(const struct thread *thread)
 {
     if (is_openmp_wait(thread->wait.kind))
-        return thread->wait.certainty == UNKNOWN;
+        return thread->wait.certainty == UNKNOWN && !thread->wait.ends_region;
     if (thread->is_openmp != YES || thread->state == STATE_IDLE)
         return false;
     bool is_at_edge = thread->scopes.count && thread->scopes.items[0]->edge != NO_EDGE;
