@@ -89,6 +89,8 @@ typedef struct ompdr_host_t {
     /* The name of the object of `size` bytes at `address`, as debug information has it:
      * "locks[2]", "table.guard". Null if that does not say. */
     const char *(*variable)(void *data, uint64_t address, size_t size);
+    /* What a file descriptor of the process is open on, or null. */
+    const char *(*file_name)(void *data, int descriptor);
 } ompdr_host_t;
 
 /* One stop of the process. Strings may be null. */
@@ -116,7 +118,8 @@ typedef enum ompdr_view_t {
     /* These are about the selected thread. */
     ompdr_view_parallel,
     ompdr_view_icvs,
-    ompdr_view_backtrace
+    ompdr_view_backtrace,
+    ompdr_view_folded /* logical stacks with their counts, for flame graphs */
 } ompdr_view_t;
 
 typedef struct ompdr_options_t {
@@ -152,6 +155,9 @@ void ompdr_begin_again(ompdr_t *report, const ompdr_stop_t *stop);
 /* Adds to what the report says could not be read. */
 void ompdr_add_problem(ompdr_t *report, const char *problem);
 size_t ompdr_problem_count(const ompdr_t *report);
+
+/* Whether there is a crash, or a finding that means that the program cannot go on. */
+bool ompdr_is_fatal(ompdr_t *report);
 
 /* Null if a runtime can be read; else one line with the cause and what to do. */
 const char *ompdr_obstacle(ompdr_t *report);
@@ -189,6 +195,38 @@ typedef struct ompdr_logical_frame_t {
  * valid until the next ompdr_begin. */
 size_t ompdr_logical_frames(ompdr_t *report, int lwp, bool continued,
                             const ompdr_logical_frame_t **frames);
+
+/* Compares several stops of one live process, to tell what is stuck from what is slow. */
+
+typedef struct ompdr_history_t ompdr_history_t;
+
+/* The kernel's counters for one thread. It starts as all zeroes. */
+typedef struct ompdr_thread_times_t {
+    uint64_t ran, waited; /* nanoseconds on a processor, and in the queue for one */
+    uint64_t sleeps;      /* how often it has given up its processor */
+    uint64_t cpu_set;     /* the same for threads that may use the same processors */
+    int cpu_count;
+} ompdr_thread_times_t;
+
+typedef struct ompdr_moment_t {
+    uint64_t nanoseconds; /* by any steady clock */
+    int cpu_quota;        /* of its control group, in thousandths of a processor; 0 if it has none */
+    void *data;
+    void (*times)(void *data, int lwp, ompdr_thread_times_t *times);
+} ompdr_moment_t;
+
+typedef enum ompdr_verdict_t {
+    ompdr_unsettled, /* what it shows may pass, so it is worth another look */
+    ompdr_advancing, /* the program has moved, and no finding has lasted */
+    ompdr_settled    /* a crash, a proven deadlock or a stopped process */
+} ompdr_verdict_t;
+
+/* With `profiles`, it also counts where the time of each region goes. */
+ompdr_history_t *ompdr_history_open(bool profiles);
+/* Adds the report's stop, which has been captured but not rendered. Its views then tell each
+ * thread's progress, and only the findings that have lasted through all the stops so far. */
+ompdr_verdict_t ompdr_history_add(ompdr_history_t *history, ompdr_t *report, const ompdr_moment_t *moment);
+void ompdr_history_close(ompdr_history_t *history);
 
 /* Reads saved reports. */
 

@@ -27,7 +27,10 @@ enum flow {
 struct instruction {
     uint64_t address;
     struct operand operand; /* where it goes, or what `destination` gets */
-    uint32_t written;       /* a bit for each register */
+    struct operand accessed; /* the memory that it loads or stores */
+    uint32_t read, written;       /* a bit for each general register */
+    bool loads, stores;
+    bool computes; /* it writes a vector or floating-point register */
     uint8_t size, flow;
     int8_t destination;
 };
@@ -36,6 +39,8 @@ struct instruction_set {
     cs_arch architecture;
     cs_mode mode;
     int (*register_number)(unsigned capstone_register);
+    bool (*is_vector_register)(unsigned capstone_register);
+    /* It finds `read` and `written` filled in as Capstone has them. */
     void (*simplify)(const cs_insn *decoded, struct instruction *instruction);
 };
 

@@ -69,12 +69,37 @@ static enum flow flow_of(const cs_insn *decoded)
     }
 }
 
+static bool is_vector_register(unsigned name)
+{
+    return name - ARM64_REG_V0 < 32 || name - ARM64_REG_Q0 < 32 || name - ARM64_REG_D0 < 32 ||
+           name - ARM64_REG_S0 < 32;
+}
+
+static void note_access(const cs_insn *decoded, struct instruction *instruction)
+{
+    const cs_arm64 *detail = &decoded->detail->arm64;
+    for (size_t i = 0; i < detail->op_count; i++) {
+        if (detail->operands[i].type != ARM64_OP_MEM)
+            continue;
+        instruction->accessed = convert(&detail->operands[i]);
+        instruction->accessed.memory = false;
+        instruction->stores = strncmp(decoded->mnemonic, "st", 2) == 0;
+        instruction->loads = !instruction->stores;
+    }
+    /* Capstone takes a comparison's first operand for its destination. */
+    if (decoded->id == ARM64_INS_CMP || decoded->id == ARM64_INS_CMN || decoded->id == ARM64_INS_TST) {
+        instruction->read |= instruction->written;
+        instruction->written = 0;
+    }
+}
+
 static void simplify(const cs_insn *decoded, struct instruction *instruction)
 {
     const cs_arm64 *detail = &decoded->detail->arm64;
     const cs_arm64_op *operands = detail->operands;
     unsigned id = decoded->id;
     instruction->flow = flow_of(decoded);
+    note_access(decoded, instruction);
     if (instruction->flow == FLOW_CALL || instruction->flow == FLOW_JUMP ||
         instruction->flow == FLOW_BRANCH) {
         instruction->operand = convert(&operands[detail->op_count - 1]);
@@ -99,5 +124,6 @@ const struct instruction_set instructions_aarch64 = {
     .architecture = CS_ARCH_ARM64,
     .mode = CS_MODE_ARM,
     .register_number = register_number,
+    .is_vector_register = is_vector_register,
     .simplify = simplify,
 };

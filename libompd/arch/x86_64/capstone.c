@@ -69,10 +69,39 @@ static enum flow flow_of(const cs_insn *decoded)
     return decoded->detail->x86.prefix[0] == X86_PREFIX_LOCK ? FLOW_ATOMIC : FLOW_ON;
 }
 
+static bool is_vector_register(unsigned name)
+{
+    return name - X86_REG_XMM0 < 32 || name - X86_REG_YMM0 < 32 || name - X86_REG_ZMM0 < 32 ||
+           name - X86_REG_ST0 < 8 || name == X86_REG_FPSW;
+}
+
+/* Capstone's own marks of access are wrong for several moves. */
+static void note_access(const cs_insn *decoded, struct instruction *instruction)
+{
+    const cs_x86 *detail = &decoded->detail->x86;
+    unsigned id = decoded->id;
+    bool only_compares = id == X86_INS_CMP || id == X86_INS_TEST || id == X86_INS_BT;
+    for (size_t i = 0; id != X86_INS_LEA && id != X86_INS_NOP && i < detail->op_count; i++) {
+        if (detail->operands[i].type != X86_OP_MEM)
+            continue;
+        const x86_op_mem *memory = &detail->operands[i].mem;
+        instruction->accessed = convert(decoded, &detail->operands[i]);
+        instruction->accessed.known = memory->scale == 1 && memory->segment == X86_REG_INVALID;
+        instruction->accessed.memory = false;
+        instruction->stores = i == 0 && !only_compares;
+        instruction->loads = i > 0 || id != X86_INS_MOV;
+    }
+    /* This is how a register is cleared. */
+    if (id == X86_INS_XOR && detail->operands[1].type == X86_OP_REG &&
+        detail->operands[0].reg == detail->operands[1].reg)
+        instruction->read = 0;
+}
+
 static void simplify(const cs_insn *decoded, struct instruction *instruction)
 {
     const cs_x86_op *operands = decoded->detail->x86.operands;
     instruction->flow = flow_of(decoded);
+    note_access(decoded, instruction);
     bool moves =
         decoded->id == X86_INS_MOV || decoded->id == X86_INS_MOVABS || decoded->id == X86_INS_LEA;
     if (instruction->flow == FLOW_CALL || instruction->flow == FLOW_JUMP ||
@@ -94,5 +123,6 @@ const struct instruction_set instructions_x86_64 = {
     .architecture = CS_ARCH_X86,
     .mode = CS_MODE_64,
     .register_number = register_number,
+    .is_vector_register = is_vector_register,
     .simplify = simplify,
 };

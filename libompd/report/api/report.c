@@ -70,6 +70,17 @@ size_t ompdr_problem_count(const ompdr_t *report)
     return report->snapshot.problems.count;
 }
 
+bool ompdr_is_fatal(ompdr_t *report)
+{
+    if (report->capture)
+        describe_process(report->capture);
+    diagnose(&report->snapshot);
+    EACH (finding, report->snapshot.findings)
+        if (is_fatal(finding))
+            return true;
+    return false;
+}
+
 const char *ompdr_obstacle(ompdr_t *report)
 {
     if (report->capture)
@@ -104,6 +115,7 @@ static const struct view_steps {
     [ompdr_view_tasks] = {render_tasks, describe_process},
     [ompdr_view_locks] = {render_locks, describe_holds},
     [ompdr_view_env] = {render_env, read_settings},
+    [ompdr_view_folded] = {render_folded, describe_backtraces},
     [ompdr_view_parallel] = {render_parallel, .prepare_thread = describe_regions_of},
     [ompdr_view_icvs] = {render_icvs, .prepare_thread = read_icvs},
     [ompdr_view_backtrace] = {render_backtrace, .prepare_thread = describe_backtrace},
@@ -129,7 +141,7 @@ char *ompdr_render(ompdr_t *report, ompdr_view_t view, const ompdr_options_t *op
     if (steps->needs_findings)
         diagnose(&report->snapshot);
     steps->render(&output);
-    if (view != ompdr_view_json && view != ompdr_view_dot) {
+    if (view != ompdr_view_json && view != ompdr_view_dot && view != ompdr_view_folded) {
         fflush(output.file);
         render_notes(&output, memchr(text, '~', size));
     }

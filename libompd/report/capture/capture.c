@@ -98,7 +98,9 @@ void capture_process(struct capture *capture)
     check_identities(capture);
     read_waits(capture);
     read_task_waits(capture);
+    find_service_threads(capture);
     find_owners(capture);
+    read_team_requests(capture);
     find_runtimes_in_use(capture);
     read_signal(capture);
     snapshot->process.rank = read_rank(capture);

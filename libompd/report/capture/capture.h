@@ -193,6 +193,9 @@ void find_runtimes_in_use(struct capture *capture);
 void read_settings(struct capture *capture);
 void read_icvs(struct capture *capture, struct thread *thread);
 
+/* False if it is not known. */
+bool read_task_icv(struct capture *capture, const struct task *task, const char *name, ompd_word_t *value);
+
 /* memory.c */
 extern const ompd_callbacks_t capture_callbacks;
 bool memory_read(struct capture *capture, uint64_t address, size_t size, void *buffer);
@@ -202,6 +205,8 @@ bool memory_word(struct capture *capture, uint64_t address, uint64_t *word);
 void ask_thread_facts(struct capture *capture, struct thread *thread);
 int own_lwp(struct capture *capture, struct thread *thread);
 struct thread *thread_by_own_lwp(struct capture *capture, int lwp);
+/* The thread whose control block holds `address`, such as its pthread_t; or null. */
+struct thread *thread_around(struct capture *capture, uint64_t address);
 
 /* objects.c: each takes over the handle. Null if it cannot be read. */
 struct region *keep_region(struct capture *capture, ompd_parallel_handle_t *handle, int runtime);
@@ -237,7 +242,18 @@ void read_task_waits(struct capture *capture);
 /* system_waits.c: for a thread that is not inside a runtime. */
 void read_system_wait(struct capture *capture, struct thread *thread);
 
+/* spins.c */
+void read_spin(struct capture *capture, struct thread *thread);
+void read_fingerprints(struct capture *capture);
+
+/* gil.c: for a thread that waits for a condition variable. */
+void read_gil_wait(struct capture *capture, struct thread *thread);
+
+/* requests.c */
+void read_team_requests(struct capture *capture);
+
 /* holds.c */
+void find_service_threads(struct capture *capture);
 void read_all_holds(struct capture *capture);
 void find_owners(struct capture *capture);
 /* The same for a thread that waits for a lock and one that holds it; 0 if it is not known. */

@@ -22,6 +22,7 @@ void read_stack(struct capture *capture, struct thread *thread)
     const ompdr_thread_facts_t *facts = &captured_thread(thread)->facts;
     thread->is_asleep = facts->in_system_call ||
                         (count && is_in_system_call(&capture->code, thread->frames.items[0].pc));
+    thread->progress = facts->is_stopped ? STOPPED : PROGRESS_UNKNOWN;
     thread->stack_is_cut = facts->stack_is_cut || count == 0;
     if (facts->stack_is_cut && thread->is_openmp == YES)
         PROBLEM(capture,

@@ -45,21 +45,6 @@ static void set_owner(struct wait *wait, struct thread *owner)
     wait->owner_certainty = owner ? EXACT : UNKNOWN;
 }
 
-/* The thread whose control block holds `address`. The thread pointer is at one end of that. */
-static struct thread *thread_around(struct capture *capture, uint64_t address)
-{
-    enum { ALIGNMENT = 16, LARGEST_BLOCK = 2560 };
-    int64_t step = capture->code.cpu->thread_pointer_follows ? ALIGNMENT : -ALIGNMENT;
-    uint64_t pointer = address - address % ALIGNMENT;
-    int lwp;
-    for (int tries = 0; has_extension(capture) && tries < LARGEST_BLOCK / ALIGNMENT; tries++) {
-        if (capture->library.ompdx_get_lwp(capture->space, pointer, &lwp) == ompd_rc_ok)
-            return thread_by_own_lwp(capture, lwp);
-        pointer += (uint64_t)step;
-    }
-    return NULL;
-}
-
 static void read_mutex(struct capture *capture, struct thread *thread,
                        const struct futex_call *call, const struct mutex *mutex)
 {

@@ -106,23 +106,37 @@ static void set_owner(struct thread *thread, const struct holder *holder)
     captured_thread(thread)->owner_site = captured_hold(holder->hold)->site;
 }
 
+/* Its outermost function tells who has started a thread. */
+static bool is_service_thread(const struct capture *capture, const struct thread *thread)
+{
+    if (thread->is_openmp == YES || thread->stack_is_cut || thread->lwp == capture->snapshot->process.pid)
+        return false;
+    for (size_t index = thread->frames.count; index-- > 0;)
+        if (thread->frames.items[index].place->owner != SYSTEM_CODE)
+            return keeps_own_threads(thread->frames.items[index].place);
+    return true;
+}
+
+void find_service_threads(struct capture *capture)
+{
+    EACH (thread, capture->snapshot->threads)
+        thread->is_service = is_service_thread(capture, thread);
+}
+
 /* Any thread can have taken a lock in a function that has returned. So it takes evidence to rule
- * one out: it belongs to a library that keeps its own threads, or no code on its stack can lead to
- * a release. */
+ * one out: it runs none of the program, or no code on its stack can lead to a release. */
 static bool cannot_release_locks(struct capture *capture, const struct thread *thread)
 {
+    if (thread->is_service)
+        return true;
     if (thread->stack_is_cut || thread->holds.count)
         return false;
-    bool is_outermost = true;
-    for (size_t index = thread->frames.count; index-- > 0;) {
+    for (size_t index = 0; index < thread->frames.count; index++) {
         const struct place *place = thread->frames.items[index].place;
         if (place->owner == SYSTEM_CODE)
             continue;
-        if (is_outermost && keeps_own_threads(place))
-            return true;
         if (place->owner != PROGRAM_CODE || may_release_lock(&capture->code, place->function))
             return false;
-        is_outermost = false;
     }
     return true;
 }

@@ -61,3 +61,18 @@ struct thread *thread_by_own_lwp(struct capture *capture, int lwp)
         return table_get(&capture->stop.threads_by_own_lwp, (uint64_t)lwp);
     return thread_by_lwp(capture->snapshot, lwp);
 }
+
+/* The thread pointer is at one end of the control block. */
+struct thread *thread_around(struct capture *capture, uint64_t address)
+{
+    enum { ALIGNMENT = 16, LARGEST_BLOCK = 2560 };
+    int64_t step = capture->code.cpu->thread_pointer_follows ? ALIGNMENT : -ALIGNMENT;
+    uint64_t pointer = address - address % ALIGNMENT;
+    int lwp;
+    for (int tries = 0; has_extension(capture) && tries < LARGEST_BLOCK / ALIGNMENT; tries++) {
+        if (capture->library.ompdx_get_lwp(capture->space, pointer, &lwp) == ompd_rc_ok)
+            return thread_by_own_lwp(capture, lwp);
+        pointer += (uint64_t)step;
+    }
+    return NULL;
+}

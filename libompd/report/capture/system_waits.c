@@ -113,31 +113,90 @@ static bool is_named(const char *name, const char *wanted)
     return name && strcmp(name, wanted) == 0;
 }
 
+static bool is_called_from(const struct thread *thread, const char *const *modules, const char *const *symbols)
+{
+    for (size_t i = 0; i < thread->frames.count; i++) {
+        const struct place *place = thread->frames.items[i].place;
+        if ((place->module && matches_any(place->module->name, modules)) || matches_any(place->symbol, symbols))
+            return true;
+        if (place->owner != SYSTEM_CODE)
+            return false;
+    }
+    return false;
+}
+
+static enum known_lock known_lock_of(struct capture *capture, const struct thread *thread)
+{
+    static const char *const none[] = {NULL}, *const loader[] = {"ld-linux*", "ld-2.*", NULL};
+    static const char *const fortran[] = {"libgfortran*", "libifcore*", "libflang*", NULL};
+    static const char *const fortran_io[] = {"_gfortran_*", "_gfortrani_*", "_ZN7Fortran7runtime*", NULL};
+    static const char *const allocator[] = {"malloc", "free", "cfree", "calloc", "realloc", "__libc_malloc",
+                                            "__libc_free", "__libc_calloc", "__libc_realloc", NULL};
+    if (thread->wait.kind == WAIT_LIBC_LOCK)
+        return is_called_from(thread, none, allocator) ? ALLOCATOR_LOCK : NO_KNOWN_LOCK;
+    if (thread->wait.kind != WAIT_MUTEX)
+        return NO_KNOWN_LOCK;
+    const struct module *module = module_at(capture, thread->wait.object);
+    if (module && matches_any(module->name, loader))
+        return LOADER_LOCK;
+    return is_called_from(thread, fortran, fortran_io) ? FORTRAN_UNIT_LOCK : NO_KNOWN_LOCK;
+}
+
+static void read_wait_for_thread(struct capture *capture, struct thread *thread, enum wait_kind called)
+{
+    uint64_t arguments[CPU_ARGUMENTS];
+    if (!read_arguments(capture, thread, arguments))
+        return;
+    read_futex_wait(capture, thread, is_futex_kind(called) ? called : WAIT_NONE, arguments);
+    thread->wait.known_lock = known_lock_of(capture, thread);
+    if (thread->wait.kind == WAIT_CONDITION)
+        read_gil_wait(capture, thread);
+}
+
+/* The calls for I/O take a descriptor first, but for those that take a path or a message queue. */
+static const char *file_of(struct capture *capture, const struct thread *thread, const char *call)
+{
+    uint64_t arguments[CPU_ARGUMENTS];
+    char path[256] = "";
+    if (!read_arguments(capture, thread, arguments) || strncmp(call, "msg", 3) == 0)
+        return NULL;
+    if (strncmp(call, "open", 4) == 0) {
+        uint64_t address = arguments[is_named(call, "openat")];
+        for (size_t i = 0; i + 1 < sizeof path && memory_read(capture, address + i, 1, &path[i]) && path[i];)
+            i++;
+        return *path ? arena_text(ARENA(capture), path) : NULL;
+    }
+    const ompdr_host_t *host = &capture->host;
+    const char *file = host->file_name ? host->file_name(host->data, (int)arguments[0]) : NULL;
+    return file ? arena_text(ARENA(capture), file)
+                : arena_printf(ARENA(capture), "descriptor %d", (int)arguments[0]);
+}
+
 void read_system_wait(struct capture *capture, struct thread *thread)
 {
     const ompdr_thread_facts_t *facts = &captured_thread(thread)->facts;
-    uint64_t arguments[CPU_ARGUMENTS];
     if (!thread->is_asleep)
         return;
-    const char *call =
-        facts->in_system_call ? system_call_name(capture->code.cpu, facts->system_call) : NULL;
-    if (is_named(call, "sched_yield"))
-        return;
+    const char *call = facts->in_system_call ? system_call_name(capture->code.cpu, facts->system_call) : NULL;
     const char *routine = waiting_routine(capture, thread);
     enum wait_kind called = kind_named(routine);
     /* A call that was resumed after a stop goes by another number, but keeps its arguments. */
     bool call_is_unknown = !facts->in_system_call || is_named(call, "restart_syscall");
     if (is_named(call, "futex") || (call_is_unknown && is_futex_kind(called))) {
-        if (read_arguments(capture, thread, arguments))
-            read_futex_wait(capture, thread, is_futex_kind(called) ? called : WAIT_NONE, arguments);
+        read_wait_for_thread(capture, thread, called);
         return;
     }
     if (call_is_unknown)
         call = routine ? routine + strspn(routine, "_") : NULL;
     enum wait_kind kind = kind_named(call);
-    thread->wait = (struct wait){.kind = kind ? kind : WAIT_SYSTEM_CALL,
-                                 .certainty = kind ? EXACT : UNKNOWN,
+    /* Other calls, such as sched_yield, come back by themselves. */
+    if (!kind)
+        return;
+    thread->wait = (struct wait){.kind = kind,
+                                 .certainty = EXACT,
                                  .is_timed = kind == WAIT_SLEEP,
                                  .is_shared = kind != WAIT_SLEEP,
-                                 .name = call ? arena_text(ARENA(capture), call) : NULL};
+                                 .name = arena_text(ARENA(capture), call)};
+    if (kind == WAIT_IO)
+        thread->wait.file = file_of(capture, thread, thread->wait.name);
 }

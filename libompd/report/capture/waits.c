@@ -184,6 +184,8 @@ static enum state infer_state(struct capture *capture, struct thread *thread)
         return STATE_UNKNOWN;
     if (!call->routine) {
         read_system_wait(capture, thread);
+        if (!thread->wait.kind)
+            read_spin(capture, thread);
         return member && capture->library.extended ? STATE_WORKING : STATE_UNKNOWN;
     }
     bool is_at_end = member && is_at_edge && view_of(thread)->arrival == AT_FINAL_BARRIER;

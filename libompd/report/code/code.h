@@ -60,8 +60,34 @@ bool evaluate(struct code *code, const struct constants *constants, struct opera
               uint64_t *value);
 void execute(struct code *code, const struct instruction *instruction, struct constants *constants);
 bool is_in_system_call(struct code *code, uint64_t pc);
+
+/* loops.c */
+
 /* Whether `pc` is in a short loop that cannot acquire anything. */
 bool is_in_passive_loop(struct code *code, uint64_t pc);
+
+/* A loop each of whose turns is like the last, until another thread changes memory. */
+struct spin_loop {
+    bool never_ends; /* it has no way out, or polls nothing */
+    uint64_t polled; /* the address, or 0 */
+};
+
+/* `registers` are the values at `pc`. Without them, what it polls stays unknown. */
+bool find_spin_loop(struct code *code, uint64_t pc, const struct constants *registers, struct spin_loop *spin);
+
+/* arguments.c */
+
+/* Where the function still has the value of an argument, while it is in a later call. */
+struct kept_argument {
+    enum { ARGUMENT_LOST, ARGUMENT_CONSTANT, ARGUMENT_IN_REGISTER, ARGUMENT_IN_SLOT } place;
+    struct operand operand;
+};
+
+/* For the argument of `call` in register `number`, during the call that returns to `return_address`. */
+struct kept_argument find_kept_argument(struct code *code, const struct instruction *call, int number,
+                                        uint64_t return_address);
+/* The call of that kind that comes last before `address`, with no branch in between; or null. */
+const struct instruction *find_earlier_call(struct code *code, uint64_t address, enum call_kind kind);
 
 /* calls.c */
 

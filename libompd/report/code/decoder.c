@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { LONGEST = 16, RUN_UP = 64, MAX_LOOP = 64 };
+enum { LONGEST = 16, RUN_UP = 64 };
 
 struct decoder {
     csh capstone;
@@ -43,6 +43,16 @@ void code_clear(struct code *code)
     *code = (struct code){.cpu = code->cpu, .source = code->source};
 }
 
+static uint32_t register_mask(const struct instruction_set *set, const uint16_t *names, size_t count)
+{
+    uint32_t mask = 0;
+    for (size_t i = 0; i < count; i++) {
+        int number = set->register_number(names[i]);
+        mask |= number == CPU_NONE ? 0 : 1U << number;
+    }
+    return mask;
+}
+
 bool decode(struct code *code, uint64_t address, struct instruction *instruction)
 {
     struct decoder *decoder = decoder_of(code);
@@ -56,15 +66,14 @@ bool decode(struct code *code, uint64_t address, struct instruction *instruction
         return false;
     const struct instruction_set *set = instruction_set_of(code->cpu);
     instruction->size = (uint8_t)decoder->decoded->size;
-    set->simplify(decoder->decoded, instruction);
-
     cs_regs read, written;
-    uint8_t read_count, written_count = 0;
+    uint8_t read_count = 0, written_count = 0;
     cs_regs_access(decoder->capstone, decoder->decoded, read, &read_count, written, &written_count);
-    for (size_t i = 0; i < written_count; i++) {
-        int number = set->register_number(written[i]);
-        instruction->written |= number == CPU_NONE ? 0 : 1U << number;
-    }
+    instruction->read = register_mask(set, read, read_count);
+    instruction->written = register_mask(set, written, written_count);
+    for (size_t i = 0; i < written_count; i++)
+        instruction->computes |= set->is_vector_register(written[i]);
+    set->simplify(decoder->decoded, instruction);
     return true;
 }
 
@@ -140,30 +149,4 @@ bool is_in_system_call(struct code *code, uint64_t pc)
 {
     return code->cpu &&
            (is_system_call(code, pc - code->cpu->system_call_size) || is_system_call(code, pc));
-}
-
-bool is_in_passive_loop(struct code *code, uint64_t pc)
-{
-    uint64_t reached[MAX_LOOP + 2] = {pc};
-    size_t count = 1;
-    for (size_t done = 0; done < count && count <= MAX_LOOP; done++) {
-        struct instruction instruction;
-        if (!decode(code, reached[done], &instruction) || instruction.flow == FLOW_CALL ||
-            instruction.flow == FLOW_ATOMIC || instruction.flow == FLOW_END)
-            continue;
-        bool has_target = is_jump(&instruction) && is_direct(instruction.operand);
-        const uint64_t next[] = {
-            instruction.flow == FLOW_JUMP ? 0 : instruction.address + instruction.size,
-            has_target ? instruction.operand.offset : 0};
-        for (size_t i = 0; i < COUNT_OF(next); i++) {
-            size_t seen = 0;
-            while (seen < count && reached[seen] != next[i])
-                seen++;
-            if (next[i] == pc)
-                return true;
-            if (next[i] && seen == count)
-                reached[count++] = next[i];
-        }
-    }
-    return false;
 }

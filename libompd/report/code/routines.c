@@ -16,6 +16,8 @@ const struct routine other_routine = {"", CALL_OTHER, ROLE_PLAIN, ARGUMENT_NONE}
 
 static const struct routine system_routines[] = {
     {"pthread_mutex_lock", CALL_MUTEX, ROLE_PLAIN, ARGUMENT_FIRST},
+    {"sched_yield", CALL_YIELD, ROLE_PLAIN, ARGUMENT_NONE},
+    {"thrd_yield", CALL_YIELD, ROLE_PLAIN, ARGUMENT_NONE},
     {"abort", CALL_NO_RETURN, ROLE_PLAIN, ARGUMENT_NONE},
     {"exit", CALL_NO_RETURN, ROLE_PLAIN, ARGUMENT_NONE},
     {"_exit", CALL_NO_RETURN, ROLE_PLAIN, ARGUMENT_NONE},

@@ -9,6 +9,8 @@ enum call_kind {
     CALL_OTHER,
     CALL_NO_RETURN,
     CALL_MUTEX,
+    CALL_YIELD,
+    CALL_TEAM_SIZE,
     CALL_FORK,
     CALL_TEAMS,
     CALL_TARGET,

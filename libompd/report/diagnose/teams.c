@@ -69,14 +69,16 @@ static void diagnose_barrier(struct diagnosis *diagnosis, struct region *region)
 {
     thread_list waiters = {0}, late = {0};
     size_t contending = 0;
-    bool is_explained = false;
+    bool is_explained = false, any_lasts = false, any_spins = false;
     EACH_MEMBER (member, region) {
         struct thread *thread = member->thread;
         /* One that waits at an inner region's barrier is explained there. */
         if (is_held_at_barrier(member)) {
+            any_lasts |= !is_passing(thread);
             PUSH(diagnosis->arena, waiters, thread);
         } else if (thread && thread->wait.kind != WAIT_BARRIER) {
             is_explained |= diagnosis->is_deadlocked[thread->index];
+            any_spins |= thread->wait.kind == WAIT_SPIN;
             contending += is_lock_wait(thread->wait.kind) && thread->wait.blocked;
             PUSH(diagnosis->arena, late, thread);
         }
@@ -85,7 +87,10 @@ static void diagnose_barrier(struct diagnosis *diagnosis, struct region *region)
         return;
     diagnose_mismatch(diagnosis, region, waiters);
     /* Those that only wait for locks are not the cause. */
-    if (late.count == contending || is_explained)
+    if (late.count == contending || is_explained || !any_lasts)
+        return;
+    /* A stall says more. A thread that spins is a straggler too, since it looks busy. */
+    if (diagnosis->is_stalled && !any_spins)
         return;
     struct finding *finding =
         snapshot_add_finding(diagnosis->snapshot, FINDING_STRAGGLER, INFERRED);
@@ -111,6 +116,8 @@ static void diagnose_events(struct diagnosis *diagnosis, struct region *region)
         return;
     EACH_MEMBER (member, region) {
         enum wait_kind kind = member->thread ? member->thread->wait.kind : WAIT_NONE;
+        if (kind && is_passing(member->thread))
+            return;
         if (is_task_wait(kind))
             PUSH(diagnosis->arena, waiters, member->thread);
         else if (kind != WAIT_BARRIER)
@@ -119,6 +126,7 @@ static void diagnose_events(struct diagnosis *diagnosis, struct region *region)
     struct finding *finding =
         snapshot_add_finding(diagnosis->snapshot, FINDING_UNFULFILLED_EVENT, INFERRED);
     finding->region = region;
+    finding->nothing_goes_on = diagnosis->is_stalled;
     finding->task = first_detached_task(diagnosis->snapshot, region);
     finding->threads = waiters;
 }

@@ -21,6 +21,9 @@ void thread_keys(struct fields fields, void *thread);
 void region_keys(struct fields fields, void *region);
 void task_keys(struct fields fields, void *task);
 
+/* json_observation.c */
+void observation_keys(struct fields fields, void *observation);
+
 /* json_code.c */
 void tie_construct(struct fields fields, const struct construct **construct);
 void tie_backtrace(struct fields fields, struct thread *thread);

@@ -67,10 +67,13 @@ void finding_keys(struct fields fields, void *structure)
     tie_threads(fields, "waiters", &finding->waiters);
     tie_region(fields, "region", &finding->region);
     tie_task(fields, "task", &finding->task);
+    tie_flag(fields, "blames_runtime", &finding->blames_runtime);
 }
 
 static void wait_keys(struct fields fields, void *structure)
 {
+    static const char *const known_locks[KNOWN_LOCK_COUNT] = {
+        [LOADER_LOCK] = "loader", [FORTRAN_UNIT_LOCK] = "fortran_unit", [ALLOCATOR_LOCK] = "allocator"};
     struct wait *wait = structure;
     TIE_NAME(fields, "kind", wait->kind, wait_kind_names);
     tie_flag(fields, "blocked", &wait->blocked);
@@ -82,6 +85,9 @@ static void wait_keys(struct fields fields, void *structure)
     TIE_NAME(fields, "certainty", wait->certainty, certainty_names);
     fields = optional(fields);
     tie_address(fields, "identity", &wait->identity);
+    TIE_NAME(fields, "known_lock", wait->known_lock, known_locks);
+    tie_text(fields, "file", &wait->file);
+    tie_flag(fields, "never_ends", &wait->never_ends);
     tie_flag(fields, "timed", &wait->is_timed);
     tie_flag(fields, "shared", &wait->is_shared);
     tie_site(fields, "taken_at", &wait->taken_at);
@@ -149,6 +155,7 @@ void thread_keys(struct fields fields, void *structure)
     tie_membership(fields, thread);
     TIE_NAME(fields, "state", thread->state, state_names);
     TIE_NAME(fields, "state_certainty", thread->state_certainty, certainty_names);
+    TIE_NAME(fields, "progress", thread->progress, progress_names);
     tie_task(fields, "task", &thread->task);
     /* Readers of 0.1.0 know only the kinds up to the mutex, so the others have a key of their own.
      */
@@ -160,6 +167,7 @@ void thread_keys(struct fields fields, void *structure)
     fields = optional(fields);
     tie_number(fields, "runtime", &thread->runtime, -1);
     tie_flag(fields, "asleep", &thread->is_asleep);
+    tie_flag(fields, "service", &thread->is_service);
     tie_flag(fields, "stack_is_cut", &thread->stack_is_cut);
     tie_flag(fields, "cannot_release_locks", &thread->cannot_release_locks);
     tie_list(fields, "holds", &thread->holds, sizeof(struct hold), hold_keys);
@@ -197,6 +205,16 @@ static void read_members(struct fields fields, struct region *region)
     }
 }
 
+static void request_keys(struct fields fields, void *structure)
+{
+    static const char *const limits[TEAM_LIMIT_COUNT] = {[MAX_ACTIVE_LEVELS] = "max-active-levels-var",
+        [THREAD_LIMIT] = "thread-limit-var", [DYNAMIC_TEAMS] = "dyn-var"};
+    struct team_request *request = structure;
+    tie_number(fields, "threads", &request->threads, 0);
+    TIE_NAME(fields, "limit", request->limit, limits);
+    tie_number(fields, "limit_value", &request->limit_value, -1);
+}
+
 void region_keys(struct fields fields, void *structure)
 {
     struct region *region = structure;
@@ -215,6 +233,7 @@ void region_keys(struct fields fields, void *structure)
     if (region->parent && forker >= 0 && forker < region->parent->size)
         region->forker = &region->parent->members[forker];
     tie_flag(fields, "cancelled", &region->cancelled);
+    tie_object(fields, "request", region->request.threads || region->request.limit, request_keys, &region->request);
 }
 
 /* A region that is only guessed has a key of its own. */

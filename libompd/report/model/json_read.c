@@ -257,6 +257,7 @@ const char *snapshot_read(struct snapshot *snapshot, json_object *report)
     for (const struct pending *item = pending.items; item && item < pending.items + pending.count;
          item++)
         item->keys((struct fields){&document, item->object, false}, item->structure);
+    tie_object(fields, "observation", true, observation_keys, &snapshot->observation);
     link_all(snapshot);
     /* Other reports are diagnosed anew, from their facts. */
     if (snapshot->is_from_first_release) {

@@ -4,6 +4,7 @@
 #define MODEL_SNAPSHOT_H
 
 #include "report/model/findings.h"
+#include "report/model/observation.h"
 
 typedef VECTOR(const char *) text_list;
 typedef VECTOR(struct region *) region_list;
@@ -54,6 +55,16 @@ struct member {
     struct region *inner; /* that it has forked */
 };
 
+/* What has kept a team from the size that it asked for. */
+enum team_limit { NO_TEAM_LIMIT, MAX_ACTIVE_LEVELS, THREAD_LIMIT, DYNAMIC_TEAMS, TEAM_LIMIT_COUNT };
+
+/* It is read only for a team in which a member waits for something other than the runtime. */
+struct team_request {
+    int threads; /* 0 if it is not known */
+    enum team_limit limit;
+    int limit_value;
+};
+
 struct region {
     int id;      /* its index among the snapshot's regions */
     int runtime; /* an index, or -1 */
@@ -64,6 +75,7 @@ struct region {
     struct member *members; /* by thread number */
     const struct construct *construct;
     bool cancelled;
+    struct team_request request;
     size_t task_counts[STATUS_COUNT]; /* of the explicit ones */
 };
 
@@ -106,6 +118,7 @@ struct snapshot {
     task_list tasks;
     text_list settings; /* the control variables, as NAME=VALUE */
     text_list problems; /* what could not be read */
+    struct observation observation;
     struct table threads_by_lwp;
 
     /* A report of 0.1.0 has no modules, scopes or holds, and its findings are those that it saved.
@@ -119,7 +132,7 @@ struct snapshot {
 extern const char *const certainty_names[EXACT + 1],
     *const state_names[STATE_COUNT], *const status_names[STATUS_COUNT],
                                          *const wait_kind_names[WAIT_KIND_COUNT],
-                                             *const finding_kind_names[FINDING_KIND_COUNT];
+                                             *const finding_kind_names[FINDING_KIND_COUNT], *const progress_names[PROGRESS_COUNT];
 
 /* `thread` is zeroed memory of the snapshot's arena. */
 void snapshot_add_thread(struct snapshot *snapshot, struct thread *thread, int lwp);

@@ -18,8 +18,10 @@ group_list group_threads(struct arena *arena, thread_list threads,
 
 bool is_unexplained(const struct thread *thread)
 {
+    if (thread->progress == MOVING)
+        return false;
     if (is_openmp_wait(thread->wait.kind))
-        return thread->wait.certainty == UNKNOWN && !thread->wait.ends_region;
+        return thread->wait.certainty == UNKNOWN && (!thread->wait.ends_region || has_lasted(thread));
     if (thread->is_openmp != YES || thread->state == STATE_IDLE)
         return false;
     bool is_at_edge = thread->scopes.count && thread->scopes.items[0]->edge != NO_EDGE;
@@ -54,4 +56,23 @@ bool is_in_target_region(const struct thread *thread)
         if (scope->kind == SCOPE_TARGET)
             return true;
     return false;
+}
+
+bool waits_for_peers(const struct member *member)
+{
+    const struct thread *thread = member->thread;
+    if (!thread || thread->member != member || thread->wait.is_timed || thread->wait.never_ends)
+        return false;
+    enum wait_kind kind = thread->wait.kind;
+    return kind == WAIT_SPIN || (kind >= WAIT_CONDITION && kind <= WAIT_FUTEX);
+}
+
+bool is_part_of_the_program(const struct thread *thread)
+{
+    return !thread->is_service && thread->state != STATE_IDLE;
+}
+
+bool moves_the_program(const struct thread *thread)
+{
+    return thread->progress == MOVING && is_part_of_the_program(thread);
 }

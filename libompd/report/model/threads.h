@@ -55,9 +55,13 @@ enum wait_kind {
     WAIT_POLL,
     WAIT_CHILD,
     WAIT_SIGNAL,
-    WAIT_SYSTEM_CALL,
+    /* In a loop that only polls memory, or does nothing at all. */
+    WAIT_SPIN,
     WAIT_KIND_COUNT
 };
+
+/* Locks that programs never name, but that people know. */
+enum known_lock { NO_KNOWN_LOCK, LOADER_LOCK, FORTRAN_UNIT_LOCK, ALLOCATOR_LOCK, KNOWN_LOCK_COUNT };
 
 struct wait {
     enum wait_kind kind;
@@ -68,7 +72,11 @@ struct wait {
 
     uint64_t object;   /* the program's variable, or 0 */
     const char *name;  /* of that variable, of a critical, or of a system call; or null */
-    uint64_t identity; /* the same for all who wait for one lock or hold it, or 0 */
+    /* The same for all who wait for one lock or hold it, or for one passing of a barrier; or 0. */
+    uint64_t identity;
+    enum known_lock known_lock;
+    const char *file; /* that it reads or writes, or null */
+    bool never_ends;  /* a spin loop that has no way out, or that polls nothing */
 
     struct thread *owner; /* who holds the lock, or is being joined */
     enum certainty owner_certainty;
@@ -132,6 +140,9 @@ struct icv_setting {
     const char *name, *scope, *value; /* the value is null if it is not known */
 };
 
+/* What several looks say of a thread. */
+enum progress { PROGRESS_UNKNOWN, MOVING, BLOCKED, SPINNING, STOPPED, PROGRESS_COUNT };
+
 struct thread {
     int lwp;
     int number;   /* what users call it */
@@ -145,6 +156,11 @@ struct thread {
     enum state state;
     enum certainty state_certainty;
     bool is_asleep; /* in a system call */
+    bool is_service; /* a library keeps it for its own ends, and it runs none of the program */
+    enum progress progress;
+    /* A hash of its registers and its innermost frame, while it waits without proof. It is only for
+     * comparing looks, and is not saved. */
+    uint64_t fingerprint;
     struct wait wait;
     VECTOR(struct hold *) holds;
     bool cannot_release_locks; /* no code that is left for it to run releases an OpenMP lock */
@@ -191,13 +207,24 @@ typedef VECTOR(thread_list *) group_list;
 group_list group_threads(struct arena *arena, thread_list threads,
                          uint64_t (*key_of)(const struct thread *thread, void *data), void *data);
 
+/* Whether several looks have found it in one and the same wait. */
+static inline bool has_lasted(const struct thread *thread)
+{
+    return thread->progress == BLOCKED || thread->progress == SPINNING;
+}
+
 /* Whether a thread sleeps or waits somewhere that could not be understood. */
 bool is_unexplained(const struct thread *thread);
 bool is_held_at_barrier(const struct member *member);
+/* Whether it waits for other threads by means of its own, which the runtime knows nothing of. */
+bool waits_for_peers(const struct member *member);
 /* Null if the thread is in no region. */
 const struct member *outermost_member(const struct thread *thread);
 /* Whether the runtime has created the thread. */
 bool is_worker(const struct thread *thread);
+/* Idle workers and service threads go on only if another thread gives them work. */
+bool is_part_of_the_program(const struct thread *thread);
+bool moves_the_program(const struct thread *thread);
 bool is_in_target_region(const struct thread *thread);
 
 #endif

@@ -57,7 +57,7 @@ const char *at_line_text(struct output *output, struct source_line source)
     return source.file ? TEXT(output, " at %s", line_text(output, source)) : "";
 }
 
-static const char *construct_text(struct output *output, const char *noun,
+const char *construct_text(struct output *output, const char *noun,
                                   const struct construct *construct)
 {
     if (!construct)

@@ -60,7 +60,7 @@ static void draw_waits(const struct drawing *drawing, const struct thread *threa
     if (wait->owner) {
         SAY(output, "  thread%d -> thread%d [color=red, fontcolor=red, constraint=false, ",
             thread->number, node_of(drawing, wait->owner));
-        say_label(output, object_text(drawing->output, wait->kind, wait->object, wait->name), NULL);
+        say_label(output, wanted_text(drawing->output, wait), NULL);
         SAY(output, "];\n");
     }
     for (int number = 0; member && is_held_at_barrier(member) && number < member->region->size;

@@ -11,6 +11,11 @@ static void add_label(struct tracer *tracer, const char *label)
     PUSH(ARENA_OF(tracer->output), tracer->frames, (struct logical_frame){.label = label});
 }
 
+static void add_construct(struct tracer *tracer, const char *label, const char *construct)
+{
+    PUSH(ARENA_OF(tracer->output), tracer->frames, (struct logical_frame){.label = label, .construct = construct});
+}
+
 static const struct construct *construct_of(const struct scope *scope)
 {
     return scope->task && scope->task->kind != TASK_INITIAL ? task_construct(scope->task)
@@ -44,12 +49,12 @@ static void add_scope(struct tracer *tracer, const struct scope *scope)
             continue;
         is_labelled |= is_body;
         PUSH(ARENA_OF(tracer->output), tracer->frames,
-             (struct logical_frame){thread, index, is_body ? label : NULL});
+             (struct logical_frame){.thread = thread, .frame = index, .label = is_body ? label : NULL});
     }
-    if (label && !is_labelled)
-        add_label(tracer, scope->edge
-                              ? TEXT(tracer->output, "%s of %s", edge_text(scope->edge), label)
-                              : label);
+    if (label && !is_labelled && scope->edge)
+        add_construct(tracer, TEXT(tracer->output, "%s of %s", edge_text(scope->edge), label), label);
+    else if (label && !is_labelled)
+        add_construct(tracer, label, label);
     if (scope->kind == SCOPE_BASE && thread->stack_is_cut)
         add_label(tracer, "frames are missing here: the stack cannot be followed further");
 }
@@ -95,7 +100,8 @@ static const struct scope *logical_parent(struct tracer *tracer, const struct sc
         add_label(tracer, generator_note(tracer->output, task));
         if (task->region->level == 0)
             return NULL;
-        add_label(tracer, region_text(tracer->output, task->region));
+        const char *region = region_text(tracer->output, task->region);
+        add_construct(tracer, region, region);
         return forking_scope(tracer, task->region, scope->thread);
     }
     if (task && task->kind == TASK_IMPLICIT && task->thread_num != 0)

@@ -54,22 +54,39 @@ static bool waits_for_object(const struct wait *wait)
     return wait->kind >= WAIT_LOCK && wait->kind <= WAIT_FUTEX;
 }
 
-static const char *wanted_text(struct output *output, const struct wait *wait)
+const char *wanted_text(struct output *output, const struct wait *wait)
 {
+    static const char *const known_locks[KNOWN_LOCK_COUNT] = {
+        [LOADER_LOCK] = "the loader's lock", [FORTRAN_UNIT_LOCK] = "the lock of a Fortran I/O unit",
+        [ALLOCATOR_LOCK] = "a lock of the allocator"};
+    if (wait->known_lock)
+        return known_locks[wait->known_lock];
+    if (wait->kind == WAIT_GIL)
+        return object_text(output, wait->kind, 0, NULL);
     if (wait->kind == WAIT_JOIN && wait->owner)
         return TEXT(output, "thread %d to end", wait->owner->number);
     return object_text(output, wait->kind, wait->object, wait->name);
 }
 
-/* For a thread that sleeps in the kernel, and not for another thread. */
-static const char *sleep_text(const struct wait *wait)
+static const char *spin_text(struct output *output, const struct wait *wait)
 {
-    static const char *const words[WAIT_KIND_COUNT] = {[WAIT_SLEEP] = "sleeping",
-                                                       [WAIT_IO] = "waiting for I/O",
-                                                       [WAIT_POLL] = "polling",
-                                                       [WAIT_CHILD] = "waiting for a child process",
-                                                       [WAIT_SIGNAL] = "waiting for a signal",
-                                                       [WAIT_SYSTEM_CALL] = "in a system call"};
+    if (wait->never_ends)
+        return "spinning in a loop that can never end";
+    if (wait->name)
+        return TEXT(output, "spinning on %s", function_text(output, wait->name));
+    return wait->object ? TEXT(output, "spinning on 0x%" PRIx64, wait->object) : "spinning";
+}
+
+/* For a thread that spins, or sleeps for something other than a thread. Otherwise null. */
+static const char *sleep_text(struct output *output, const struct wait *wait)
+{
+    static const char *const words[WAIT_KIND_COUNT] = {
+        [WAIT_SLEEP] = "sleeping", [WAIT_IO] = "waiting for I/O", [WAIT_POLL] = "polling",
+        [WAIT_CHILD] = "waiting for a child process", [WAIT_SIGNAL] = "waiting for a signal"};
+    if (wait->kind == WAIT_SPIN)
+        return spin_text(output, wait);
+    if (wait->kind == WAIT_IO && wait->file && wait->name)
+        return TEXT(output, "waiting in %s on %s", wait->name, wait->file);
     return words[wait->kind];
 }
 
@@ -97,7 +114,8 @@ const char *state_text(struct output *output, const struct thread *thread)
                     wanted_text(output, wait), certainty_mark(certainty));
     }
     const char *state = bare_state_text(output, thread);
-    return sleep_text(wait) ? TEXT(output, "%s, %s", state, sleep_text(wait)) : state;
+    const char *sleep = sleep_text(output, wait);
+    return sleep ? TEXT(output, "%s, %s", state, sleep) : state;
 }
 
 static const char *holder_text(struct output *output, const struct thread *thread)
@@ -116,18 +134,20 @@ static const char *holder_text(struct output *output, const struct thread *threa
                 wait->owner->state == STATE_IDLE ? " and never released" : "");
 }
 
-static const char *doing_text(const struct thread *thread)
+static const char *doing_text(struct output *output, const struct thread *thread)
 {
-    if (sleep_text(&thread->wait))
-        return sleep_text(&thread->wait);
+    const char *sleep = sleep_text(output, &thread->wait);
+    if (sleep)
+        return sleep;
     if (thread->state == STATE_IDLE)
         return "idle";
     if (is_starting(thread))
         return "starting";
     if (thread->state == STATE_RUNTIME)
         return "inside the runtime";
-    bool is_seen_running = thread->frames.count && !thread->is_asleep;
-    return is_seen_running ? "running" : "in an unknown state";
+    if (thread->is_asleep)
+        return "in a system call";
+    return thread->frames.count ? "running" : "in an unknown state";
 }
 
 const char *activity_text(struct output *output, const struct thread *thread)
@@ -141,10 +161,12 @@ const char *activity_text(struct output *output, const struct thread *thread)
                     wanted_text(output, wait), where, holder_text(output, thread));
     if (wait->kind == WAIT_BARRIER)
         return TEXT(output, "waiting at the barrier%s", where);
+    if (wait->kind == WAIT_SPIN)
+        return TEXT(output, "%s%s", spin_text(output, wait), where);
     if (is_task_wait(wait->kind))
         return TEXT(output, "waiting in a %s%s", wait_kind_names[wait->kind], where);
     const char *calls = function_text(output, thread->where.calls);
-    return TEXT(output, "%s%s%s%s", doing_text(thread), where, calls ? ", inside " : "",
+    return TEXT(output, "%s%s%s%s", doing_text(output, thread), where, calls ? ", inside " : "",
                 calls ? calls : "");
 }
 

@@ -15,6 +15,7 @@ const char *line_text(struct output *output, struct source_line source);
 /* " at solver.c:42", or nothing. */
 const char *at_line_text(struct output *output, struct source_line source);
 /* "parallel region in solve() at solver.c:42". */
+const char *construct_text(struct output *output, const char *noun, const struct construct *construct);
 const char *task_text(struct output *output, const struct task *task);
 const char *region_text(struct output *output, const struct region *region);
 const char *scope_text(struct output *output, const struct scope *scope);
@@ -32,6 +33,8 @@ const char *where_text(struct output *output, const struct thread *thread);
 /* "lock table_lock", "critical (update)". */
 const char *object_text(struct output *output, enum wait_kind kind, uint64_t object,
                         const char *name);
+/* The same for what a thread waits for, which may be a well-known lock or a thread. */
+const char *wanted_text(struct output *output, const struct wait *wait);
 /* "barrier~", "waits for lock table_lock~". */
 const char *state_text(struct output *output, const struct thread *thread);
 /* "waiting for lock a in f() at f.c:3, which thread 2 holds". */
@@ -43,6 +46,13 @@ group_list group_by_phrase(struct output *output, thread_list threads, thread_ph
 
 /* findings.c */
 const char *finding_message(struct output *output, const struct finding *finding);
+
+/* stall.c */
+const char *stall_message(struct output *output, const struct finding *finding);
+const char *short_team_message(struct output *output, const struct finding *finding);
+const char *oversubscription_message(struct output *output, const struct finding *finding);
+/* "0.25 s". */
+const char *observed_time_text(struct output *output);
 
 /* crash.c */
 const char *crash_message(struct output *output, const struct finding *finding);

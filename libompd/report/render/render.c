@@ -32,28 +32,52 @@ static void say_finding(struct output *output, const struct finding *finding)
     say_wrapped(output, finding_message(output, finding));
 }
 
+static thread_list threads_that(struct output *output, bool (*test)(const struct thread *thread))
+{
+    thread_list threads = {0};
+    EACH (thread, output->snapshot->threads)
+        if (test(thread))
+            PUSH(ARENA_OF(output), threads, thread);
+    return threads;
+}
+
+/* For a process that has no finding. */
+static void say_headline(struct output *output)
+{
+    thread_list moving = threads_that(output, moves_the_program);
+    if (output->snapshot->problems.count && !moving.count) {
+        SAY(output, "Not all could be read, so a hang or a crash is not ruled out.\n");
+    } else if (moving.count) {
+        SAY(output, "It is making progress.\n");
+        say_wrapped(output, TEXT(output, "Now %s.", activities_text(output, moving)));
+    } else if (output->snapshot->observation.looks > 1) {
+        SAY(output, "It has not moved in %s, but what it waits for may still come.\n", observed_time_text(output));
+        say_wrapped(output, TEXT(output, "Now %s.", activities_text(output, threads_that(output, is_part_of_the_program))));
+    } else {
+        SAY(output, "No deadlock, straggler or crash was found.\n");
+    }
+}
+
 static void say_findings(struct output *output, bool all)
 {
     const struct snapshot *snapshot = output->snapshot;
     size_t count = snapshot->findings.count;
-    thread_list unexplained = {0};
     for (size_t i = 0; i < count && (all || i < MAX_FINDINGS); i++)
         say_finding(output, snapshot->findings.items[i]);
     if (!all && count > MAX_FINDINGS)
         SAY(output, "... and %zu more findings\n", count - MAX_FINDINGS);
-    EACH (thread, snapshot->threads)
-        if (is_unexplained(thread))
-            PUSH(ARENA_OF(output), unexplained, thread);
-    if (count && is_fatal(snapshot->findings.items[0]))
+    const struct finding *worst = count ? snapshot->findings.items[0] : NULL;
+    if (worst && (is_proven_at_once(worst) || worst->kind == FINDING_STOPPED))
         return;
-    if (unexplained.count) {
+    thread_list unexplained = threads_that(output, is_unexplained);
+    if (unexplained.count && !(worst && is_fatal(worst))) {
         SAY(output, "Not explained, so a hang is not ruled out:\n");
         say_wrapped(output, activities_text(output, unexplained));
-    } else if (count == 0 && snapshot->problems.count) {
-        SAY(output, "Not all could be read, so a hang or a crash is not ruled out.\n");
-    } else if (count == 0) {
-        SAY(output, "No deadlock, straggler or crash was found.\n");
+    } else if (!worst) {
+        say_headline(output);
     }
+    if (snapshot->observation.looks <= 1)
+        SAY(output, "One look cannot tell a stuck thread from a slow one, or a lasting wait from a passing one.\n");
 }
 
 static const char *runtime_obstacle(struct output *output, const struct runtime *runtime)
@@ -108,6 +132,10 @@ void render_report(struct output *output)
         SAY(output, ", %s", runtime->kind);
     SAY(output, "\n\n");
     say_findings(output, output->all);
+    if (snapshot->observation.regions.count) {
+        say_heading(output, "Time in each region");
+        render_profile(output);
+    }
     say_heading(output, "Regions and tasks");
     const char *obstacle = obstacle_text(output);
     if (obstacle)
@@ -121,6 +149,7 @@ void render_report(struct output *output)
 void render_why(struct output *output)
 {
     say_findings(output, true);
+    render_profile(output);
 }
 
 void render_json(struct output *output)

@@ -27,6 +27,13 @@ void render_notes(struct output *output, bool has_inferences);
 /* Null if a runtime can be read; else one line with the cause and what to do. */
 const char *obstacle_text(struct output *output);
 
+/* profile.c */
+void render_folded(struct output *output);
+/* "main;solve;parallel region in solve() at solver.c:42". Null for an idle worker. */
+const char *folded_stack(struct output *output, const struct thread *thread);
+/* Where the time of each region has gone. */
+void render_profile(struct output *output);
+
 /* tree.c, backtraces.c and dot.c */
 void render_tree(struct output *output);
 void render_backtraces(struct output *output);
@@ -50,6 +57,7 @@ struct logical_frame {
     const struct thread *thread; /* null for a line that is only a label */
     size_t frame;
     const char *label; /* stands for the function's name, if it is not null */
+    const char *construct; /* for a label that stands for a construct with no frame, the construct */
 };
 
 typedef VECTOR(struct logical_frame) logical_trace;

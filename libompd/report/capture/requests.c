@@ -1,0 +1,85 @@
+/* How many threads a region has asked for, and what has kept it from getting them. */
+#include "report/capture/stack.h"
+
+#include <limits.h>
+
+enum { NO_CLAUSE = 0, NOT_KNOWN = -1 };
+
+static int argument_value(struct capture *capture, const struct scope *forker, const struct instruction *call)
+{
+    const struct runtime_call *fork = &captured_scope(forker)->call;
+    struct kept_argument kept = find_kept_argument(&capture->code, call, capture->code.cpu->arguments[ARGUMENT_THIRD],
+                                                   fork->instruction->address);
+    uint64_t base = 0;
+    int32_t value = (int32_t)kept.operand.offset;
+    if (kept.place == ARGUMENT_CONSTANT)
+        return value;
+    /* A function that has jumped into the runtime has no frame left. */
+    if (kept.place == ARGUMENT_LOST || fork->instruction->flow != FLOW_CALL ||
+        !frame_register(capture, forker->thread, fork->caller, kept.operand.base, &base))
+        return NOT_KNOWN;
+    if (kept.place == ARGUMENT_IN_REGISTER)
+        return (int32_t)(base + kept.operand.offset);
+    return memory_read(capture, base + kept.operand.offset, sizeof value, &value) ? value : NOT_KNOWN;
+}
+
+/* GCC passes the value of num_threads to the fork, and Clang to a call just before it. */
+static int clause_value(struct capture *capture, const struct region *region)
+{
+    const struct scope *scope = region->members[0].implicit->scope;
+    const struct scope *forker = scope ? outer_scope(scope) : NULL;
+    const struct runtime_call *fork = forker ? &captured_scope(forker)->call : NULL;
+    if (scope && captured_scope(scope)->inline_site)
+        return 1;
+    if (!fork || !fork->instruction || fork->routine->kind != CALL_FORK)
+        return NOT_KNOWN;
+    if (fork->routine->argument == ARGUMENT_FIRST)
+        return argument_value(capture, forker, fork->instruction);
+    const struct instruction *push = find_earlier_call(&capture->code, fork->instruction->address, CALL_TEAM_SIZE);
+    return push ? argument_value(capture, forker, push) : NO_CLAUSE;
+}
+
+static int count_busy_threads(const struct snapshot *snapshot, int runtime)
+{
+    int count = 0;
+    EACH (thread, snapshot->threads)
+        count += thread->member && thread->member->region->runtime == runtime;
+    return count;
+}
+
+static void find_limit(struct capture *capture, struct region *region)
+{
+    const struct task *generating = region->generating;
+    struct team_request *request = &region->request;
+    ompd_word_t value = 0;
+    if (region->size == 1 && region->parent && read_task_icv(capture, generating, "max-active-levels-var", &value) &&
+        region->parent->active_level >= value)
+        request->limit = MAX_ACTIVE_LEVELS;
+    else if (read_task_icv(capture, generating, "thread-limit-var", &value) && value > 0 &&
+             count_busy_threads(capture->snapshot, region->runtime) >= value)
+        request->limit = THREAD_LIMIT;
+    else if (read_task_icv(capture, generating, "dyn-var", &value) && value)
+        request->limit = DYNAMIC_TEAMS;
+    request->limit_value = request->limit ? (int)value : -1;
+}
+
+static void read_request(struct capture *capture, struct region *region)
+{
+    ompd_word_t wanted = clause_value(capture, region);
+    if (wanted == NO_CLAUSE && !read_task_icv(capture, region->generating, "nthreads-var", &wanted))
+        wanted = NOT_KNOWN;
+    region->request.threads = wanted > 0 && wanted <= INT_MAX ? (int)wanted : 0;
+    if (!region->request.threads || region->request.threads > region->size)
+        find_limit(capture, region);
+}
+
+void read_team_requests(struct capture *capture)
+{
+    EACH (region, capture->snapshot->regions) {
+        bool any_waits = false;
+        EACH_MEMBER (member, region)
+            any_waits |= waits_for_peers(member);
+        if (any_waits && region->level > 0 && capture->library.extended)
+            read_request(capture, region);
+    }
+}

@@ -1,0 +1,67 @@
+/* A stall: no thread can be seen to go on, and yet no cycle is proven. */
+#include "report/diagnose/diagnose.h"
+
+static bool is_stuck(const struct thread *thread)
+{
+    const struct wait *wait = &thread->wait;
+    if (is_passing(thread) || wait->is_timed || wait->is_shared)
+        return false;
+    if (wait->blocked || wait->never_ends)
+        return true;
+    /* One look cannot tell these from a thread that is just passing through. */
+    bool is_unproven = wait->kind == WAIT_SPIN || thread->state == STATE_RUNTIME || is_openmp_wait(wait->kind);
+    return is_unproven && has_lasted(thread);
+}
+
+/* A core has one look only. If a thread spins there and all others are held, that is the likely
+ * cause, and the report says what one look cannot tell. */
+static bool seems_stuck(const struct snapshot *snapshot, const struct thread *thread)
+{
+    return is_stuck(thread) || (snapshot->observation.looks <= 1 && thread->wait.kind == WAIT_SPIN);
+}
+
+bool is_stalled(const struct snapshot *snapshot)
+{
+    bool any_stuck = false;
+    EACH (thread, snapshot->threads) {
+        if (!is_part_of_the_program(thread))
+            continue;
+        if (!seems_stuck(snapshot, thread))
+            return false;
+        any_stuck = true;
+    }
+    return any_stuck;
+}
+
+/* Such a thread waits only because its teammates or their tasks have not finished. */
+static bool waits_for_team(const struct thread *thread)
+{
+    return thread->wait.kind == WAIT_BARRIER || is_task_wait(thread->wait.kind);
+}
+
+static bool is_inside_runtime(const struct thread *thread)
+{
+    return waits_for_team(thread) || thread->state == STATE_RUNTIME;
+}
+
+void diagnose_stall(struct diagnosis *diagnosis)
+{
+    struct finding *finding = snapshot_add_finding(diagnosis->snapshot, FINDING_STALL, INFERRED);
+    finding->nothing_goes_on = true;
+    finding->blames_runtime = true;
+    EACH (thread, diagnosis->snapshot->threads) {
+        if (!is_part_of_the_program(thread))
+            continue;
+        bool only_looks_on = thread->is_openmp != YES && thread->wait.kind == WAIT_JOIN;
+        if (waits_for_team(thread) || only_looks_on)
+            PUSH(diagnosis->arena, finding->waiters, thread);
+        else
+            PUSH(diagnosis->arena, finding->threads, thread);
+        finding->blames_runtime &= is_inside_runtime(thread) || only_looks_on;
+    }
+    /* Where the whole team waits for itself, there is no thread to single out. */
+    if (!finding->threads.count) {
+        finding->threads = finding->waiters;
+        finding->waiters = (thread_list){0};
+    }
+}
