@@ -152,10 +152,11 @@ typedef struct ompdx_wait_hint_t {
 } ompdx_wait_hint_t;
 
 typedef struct ompdx_wait_info_t {
-    bool blocked;                   /* proven unable to go on until another thread acts */
-    ompd_addr_t object;             /* the program's lock variable or critical name, or 0 */
-    ompd_addr_t identity;           /* the same for all who wait for one lock, or 0 */
-    int owner_lwp;                  /* or 0 */
+    bool blocked;       /* proven unable to go on until another thread acts */
+    ompd_addr_t object; /* the program's lock variable or critical name, or 0 */
+    ompd_addr_t
+        identity;  /* the same for all who wait for one lock, or one passing of a barrier; or 0 */
+    int owner_lwp; /* or 0 */
     ompd_task_handle_t *owner_task; /* or null; the caller releases it */
 
     /* Since version 2. */

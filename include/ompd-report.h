@@ -210,7 +210,7 @@ typedef struct ompdr_thread_times_t {
 
 typedef struct ompdr_moment_t {
     uint64_t nanoseconds; /* by any steady clock */
-    int cpu_quota;        /* of its control group, in thousandths of a processor; 0 if it has none */
+    int cpu_quota; /* of its control group, in thousandths of a processor; 0 if it has none */
     void *data;
     void (*times)(void *data, int lwp, ompdr_thread_times_t *times);
 } ompdr_moment_t;
@@ -225,7 +225,8 @@ typedef enum ompdr_verdict_t {
 ompdr_history_t *ompdr_history_open(bool profiles);
 /* Adds the report's stop, which has been captured but not rendered. Its views then tell each
  * thread's progress, and only the findings that have lasted through all the stops so far. */
-ompdr_verdict_t ompdr_history_add(ompdr_history_t *history, ompdr_t *report, const ompdr_moment_t *moment);
+ompdr_verdict_t ompdr_history_add(ompdr_history_t *history, ompdr_t *report,
+                                  const ompdr_moment_t *moment);
 void ompdr_history_close(ompdr_history_t *history);
 
 /* Reads saved reports. */

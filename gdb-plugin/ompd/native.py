@@ -93,7 +93,7 @@ CALLBACKS = [
 
 
 class Host(Structure):
-    _fields_ = [("data", c_void_p), ("machine", c_int), *CALLBACKS]
+    _fields_ = [("data", c_void_p), ("machine", c_int), *CALLBACKS, ("file_name", c_void_p)]
 
 
 def _load() -> ctypes.PyDLL:

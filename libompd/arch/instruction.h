@@ -26,9 +26,9 @@ enum flow {
 
 struct instruction {
     uint64_t address;
-    struct operand operand; /* where it goes, or what `destination` gets */
+    struct operand operand;  /* where it goes, or what `destination` gets */
     struct operand accessed; /* the memory that it loads or stores */
-    uint32_t read, written;       /* a bit for each general register */
+    uint32_t read, written;  /* a bit for each general register */
     bool loads, stores;
     bool computes; /* it writes a vector or floating-point register */
     uint8_t size, flow;

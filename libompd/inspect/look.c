@@ -5,6 +5,9 @@
 #include "inspect/live/live.h"
 #include "inspect/stack/stack.h"
 
+#include <limits.h>
+#include <unistd.h>
+
 enum { MAX_COPIES = 4 };
 
 static bool host_read(void *image, uint64_t address, size_t size, void *buffer)
@@ -15,6 +18,15 @@ static bool host_read(void *image, uint64_t address, size_t size, void *buffer)
 static void describe_thread(void *image, int lwp, ompdr_thread_facts_t *facts)
 {
     *facts = image_thread(image, lwp)->facts;
+}
+
+static const char *file_name(void *data, int descriptor)
+{
+    struct image *image = data;
+    char link[64], path[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/%d/fd/%d", image->live->reader, descriptor);
+    ssize_t length = readlink(link, path, sizeof path);
+    return length > 0 ? arena_printf(&image->arena, "%.*s", (int)length, path) : NULL;
 }
 
 static void close_report(struct look *look)
@@ -39,7 +51,8 @@ static void open_report(struct look *look)
                                .locate = lines_locate,
                                .describe_thread = describe_thread,
                                .module = module_describe,
-                               .variable = variables_name};
+                               .variable = variables_name,
+                               .file_name = image->live ? file_name : NULL};
     close_report(look);
     modules_close(image);
     modules_list(image);
@@ -106,6 +119,13 @@ const char *look_at_process(struct look *look, int pid)
     if (problem)
         return problem;
     capture(look);
+    return look_again(look);
+}
+
+const char *look_again(struct look *look)
+{
+    struct image *image = &look->image;
+    const char *problem;
     for (int copies = 0; look->report && copies < MAX_COPIES; copies++) {
         problem = live_copy(image);
         if (problem)
@@ -121,5 +141,7 @@ const char *look_at_process(struct look *look, int pid)
 void look_close(struct look *look)
 {
     close_report(look);
+    if (look->history)
+        ompdr_history_close(look->history);
     image_close(&look->image);
 }

@@ -1,6 +1,7 @@
 /* ompd-inspect: explains cores and live processes, with no debugger. */
-#include "inspect/look.h"
+#include "inspect/core/core.h"
 #include "inspect/options.h"
+#include "inspect/watch.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -12,13 +13,14 @@ struct run {
     struct options options;
     ompdr_merge_t *merge; /* null if each process gets its own report */
     const struct input *input;
-    size_t complete, partial;
+    size_t complete, partial, failed;
     time_t last_progress;
 };
 
 static void complain(struct run *run, const char *problem)
 {
     char *name = ompdr_printable(run->input->name), *text = ompdr_printable(problem);
+    run->failed++;
     if (run->merge)
         ompdr_merge_end_input(run->merge, run->input->name, problem);
     else
@@ -33,8 +35,9 @@ static void feed(void *data, const char *bytes, size_t size)
     ompdr_merge_feed(run->merge, run->input->name, bytes, size);
 }
 
-static void publish(struct run *run, ompdr_t *report)
+static void publish(void *data, ompdr_t *report)
 {
+    struct run *run = data;
     char *text = ompdr_render(report, run->merge ? ompdr_view_json : run->options.view,
                               &run->options.display);
     if (run->merge) {
@@ -43,7 +46,7 @@ static void publish(struct run *run, ompdr_t *report)
     } else {
         char *name = ompdr_printable(run->input->name);
         if (run->options.inputs.count > 1 && run->options.view != ompdr_view_json &&
-            run->options.view != ompdr_view_dot)
+            run->options.view != ompdr_view_dot && run->options.view != ompdr_view_folded)
             printf("%s== %s\n", run->complete + run->partial ? "\n" : "", name);
         ompdr_free(name);
         fputs(text, stdout);
@@ -56,6 +59,26 @@ static void publish(struct run *run, ompdr_t *report)
         run->complete++;
 }
 
+/* Saved reports go wherever a core does. */
+static void publish_saved(struct run *run, int file)
+{
+    char bytes[1 << 16];
+    size_t before = run->complete + run->partial;
+    ompdr_reader_t *reader = ompdr_reader_open(publish, run);
+    lseek(file, 0, SEEK_SET);
+    for (ssize_t got = read(file, bytes, sizeof bytes); got > 0;
+         got = read(file, bytes, sizeof bytes))
+        ompdr_reader_feed(reader, bytes, (size_t)got);
+    char *problem = ompdr_reader_close(reader);
+    if (problem) {
+        char text[512];
+        bool has_none = run->complete + run->partial == before;
+        snprintf(text, sizeof text, "%s%s", has_none ? "it is not a core file, and " : "", problem);
+        complain(run, text);
+    }
+    ompdr_free(problem);
+}
+
 static void inspect(struct run *run)
 {
     const struct input *input = run->input;
@@ -64,9 +87,11 @@ static void inspect(struct run *run)
     /* A JSON report holds every view. */
     look->wants_locks =
         run->merge || run->options.view == ompdr_view_json || run->options.view == ompdr_view_locks;
-    const char *problem =
-        input->pid ? look_at_process(look, input->pid) : look_at_core(look, input->name);
-    if (problem)
+    const char *problem = input->pid ? watch_process(look, input->pid, run->options.watch_seconds)
+                                     : look_at_core(look, input->name);
+    if (look->image.core && look->image.core->is_text)
+        publish_saved(run, look->image.core->file);
+    else if (problem)
         complain(run, problem);
     else
         publish(run, look->report);
@@ -114,7 +139,7 @@ int main(int count, char **arguments)
             inspect(&run);
     }
     bool is_complete =
-        run.merge ? ompdr_merge_is_complete(run.merge) : run.complete == options->inputs.count;
+        run.merge ? ompdr_merge_is_complete(run.merge) : run.partial + run.failed == 0;
     bool has_failed = run.complete + run.partial == 0;
     if (run.merge) {
         char *text = ompdr_merge_render(run.merge, options->view == ompdr_view_json);

@@ -1,5 +1,7 @@
 #include "inspect/options.h"
 
+#include "inspect/watch.h"
+
 #include <dirent.h>
 #include <getopt.h>
 #include <limits.h>
@@ -9,7 +11,7 @@
 #include <unistd.h>
 
 static const char usage[] =
-    "Usage: ompd-inspect [OPTION...] CORE...\n"
+    "Usage: ompd-inspect [OPTION...] CORE|REPORT...\n"
     "       ompd-inspect [OPTION...] -p PID[,PID...]\n"
     "       ompd-inspect [OPTION...] --all-of PROGRAM\n"
     "       ompd-inspect merge [--json] REPORT...\n"
@@ -21,6 +23,9 @@ static const char usage[] =
     "      --sysroot DIR     a copy of the files of the machine that wrote the core\n"
     "      --json            one JSON object for each process, one on each line\n"
     "      --dot             regions, tasks and waits, for Graphviz\n"
+    "      --folded          logical stacks with their counts, for flame graphs\n"
+    "      --watch SECONDS   look for that long, and tell where each region's time goes;\n"
+    "                        0 looks once (default: again while a finding may pass)\n"
     "      --show VIEW       only one of: why, tree, threads, tasks, locks\n"
     "  -a, --all             every thread, with nothing merged or shortened\n"
     "      --raw             physical backtraces, with addresses and the runtime's frames\n"
@@ -100,6 +105,15 @@ static ompdr_view_t view_named(const char *name)
     refuse("no such view: ", name);
 }
 
+static double seconds_in(const char *text)
+{
+    char *end;
+    double seconds = strtod(text, &end);
+    if (end == text || *end || !(seconds >= 0 && seconds <= INT_MAX))
+        refuse("not a number of seconds: ", text);
+    return seconds;
+}
+
 static void check_path(const char *path, mode_t type, const char *mistake)
 {
     struct stat status;
@@ -109,13 +123,16 @@ static void check_path(const char *path, mode_t type, const char *mistake)
 
 struct options parse_options(struct arena *arena, int count, char **arguments)
 {
-    enum { ALL_OF = 256, SYSROOT, JSON, DOT, SHOW, RAW, VERSION };
+    enum { ALL_OF = 256, SYSROOT, JSON, DOT, FOLDED, WATCH, SHOW, RAW, VERSION };
     static const struct option known[] = {
-        {"pid", 1, NULL, 'p'},         {"all-of", 1, NULL, ALL_OF},   {"executable", 1, NULL, 'e'},
-        {"sysroot", 1, NULL, SYSROOT}, {"json", 0, NULL, JSON},       {"dot", 0, NULL, DOT},
-        {"show", 1, NULL, SHOW},       {"all", 0, NULL, 'a'},         {"raw", 0, NULL, RAW},
-        {"help", 0, NULL, 'h'},        {"version", 0, NULL, VERSION}, {0}};
-    struct options options = {.view = ompdr_view_report};
+        {"pid", 1, NULL, 'p'},         {"all-of", 1, NULL, ALL_OF},
+        {"executable", 1, NULL, 'e'},  {"sysroot", 1, NULL, SYSROOT},
+        {"json", 0, NULL, JSON},       {"dot", 0, NULL, DOT},
+        {"folded", 0, NULL, FOLDED},   {"watch", 1, NULL, WATCH},
+        {"show", 1, NULL, SHOW},       {"all", 0, NULL, 'a'},
+        {"raw", 0, NULL, RAW},         {"help", 0, NULL, 'h'},
+        {"version", 0, NULL, VERSION}, {0}};
+    struct options options = {.view = ompdr_view_report, .watch_seconds = WATCH_AS_NEEDED};
     for (int option; (option = getopt_long(count, arguments, ":p:e:ah", known, NULL)) != -1;) {
         switch (option) {
         case 'p':
@@ -135,6 +152,12 @@ struct options parse_options(struct arena *arena, int count, char **arguments)
             break;
         case DOT:
             options.view = ompdr_view_dot;
+            break;
+        case FOLDED:
+            options.view = ompdr_view_folded;
+            break;
+        case WATCH:
+            options.watch_seconds = seconds_in(optarg);
             break;
         case SHOW:
             options.view = view_named(optarg);

@@ -15,6 +15,7 @@ struct input {
 struct options {
     bool merges_files;
     ompdr_view_t view;
+    double watch_seconds; /* or WATCH_AS_NEEDED */
     ompdr_options_t display;
     struct search_paths paths;
     VECTOR(struct input *) inputs;

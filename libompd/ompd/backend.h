@@ -189,6 +189,12 @@ static inline void wait_decide(struct runtime_wait *wait, bool blocked, ompdx_ce
     wait->certainty = certainty;
 }
 
+/* The same for one passing of a barrier, and different for the next. */
+static inline uint64_t barrier_identity(uint64_t barrier, uint64_t count)
+{
+    return barrier ^ count << 40;
+}
+
 static inline bool is_task_state(ompd_word_t state)
 {
     return state == ompt_state_wait_taskwait || state == ompt_state_wait_taskgroup;

@@ -1,4 +1,5 @@
-/* Two threads deadlock on each kind of mutex. With an argument of 0, one only waits for the other. */
+/* Two threads deadlock on each kind of mutex. With an argument of 0, one only waits for the other.
+ */
 #include "record.h"
 
 #include <threads.h>
@@ -46,12 +47,12 @@ static void cross(void (*take)(int index))
     }
 }
 
-#define KIND(name, setter, value)       \
-    SCENARIO(name)                      \
-    {                                   \
+#define KIND(name, setter, value)            \
+    SCENARIO(name)                           \
+    {                                        \
         pthread_mutexattr_init(&attributes); \
-        setter(&attributes, value);     \
-        cross(take_posix);              \
+        setter(&attributes, value);          \
+        cross(take_posix);                   \
     }
 
 KIND(robust, pthread_mutexattr_setrobust, PTHREAD_MUTEX_ROBUST)

@@ -22,7 +22,7 @@ def uses():
             kind, name = line.split()[-2:]
             if kind == "U":
                 needed[folder_of(source)].add(name)
-            else:
+            elif kind != "W" and folder_of(source) != "inspect":
                 defined.setdefault(name, set()).add(folder_of(source))
     return {
         folder: {

@@ -25,7 +25,7 @@ def test_cpp_names_are_demangled(build, start):
     program = start(build, "classes.cpp", "method").stop()
     check(program, "classes.cpp", tools.report_of("-p", program.pid))
     for text in (tools.inspect("-p", program.pid), *tools.attached(program, "ompd tree")):
-        assert "parallel region in physics::Solver<double>::solve() at classes.cpp:11" in text
+        assert "parallel region in physics::Solver::solve() at classes.cpp:11" in text
         assert "_Z" not in text
 
 

@@ -87,7 +87,8 @@ static void note_access(const cs_insn *decoded, struct instruction *instruction)
         instruction->loads = !instruction->stores;
     }
     /* Capstone takes a comparison's first operand for its destination. */
-    if (decoded->id == ARM64_INS_CMP || decoded->id == ARM64_INS_CMN || decoded->id == ARM64_INS_TST) {
+    if (decoded->id == ARM64_INS_CMP || decoded->id == ARM64_INS_CMN ||
+        decoded->id == ARM64_INS_TST) {
         instruction->read |= instruction->written;
         instruction->written = 0;
     }

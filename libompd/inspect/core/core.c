@@ -91,8 +91,9 @@ static const char *read_segments(struct image *image, Elf *elf)
 static const char *read_core(struct image *image, Elf *elf)
 {
     GElf_Ehdr header;
-    if (!gelf_getehdr(elf, &header))
-        return "it is not a core file; for saved reports, use `ompd-inspect merge`";
+    image->core->is_text = !gelf_getehdr(elf, &header);
+    if (image->core->is_text)
+        return "it is not a core file";
     if (header.e_type != ET_CORE)
         return "it is a program or a library, not a core file; name the program with -e, and then "
                "the core";

@@ -12,6 +12,7 @@ struct segment {
 
 struct core {
     const char *path;
+    bool is_text; /* `file` is no ELF file, and so may hold saved reports */
     int file;
     VECTOR(struct segment) segments;
 };

@@ -108,6 +108,7 @@ static ompd_rc_t describe_team_barrier(struct loaded_runtime *runtime,
         wait_decide(wait, false, ompdx_exact);
         return ompd_rc_ok;
     }
+    wait->identity = barrier_identity(region->team, barrier->generation / GENERATION_STEP);
     if (barrier->generation & WAITS_FOR_TASKS) {
         int32_t tasks;
         TRY(target_read_int(&runtime->process->target,

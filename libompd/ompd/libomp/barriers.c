@@ -87,6 +87,7 @@ static ompd_rc_t judge_gather(struct loaded_runtime *runtime, const struct kmp_p
                                  kind * layout->team_arrivals_stride,
                              &team));
         gather.awaited = (team & ~3ULL) + BARRIER_STEP;
+        wait->identity = barrier_identity(place->team.address + kind, gather.awaited);
         bool has_arrived = place->thread_num != 0 && (own & ~3ULL) == gather.awaited;
         if (has_arrived || awaits_teammate(&gather))
             wait_decide(wait, true, ompdx_exact);
@@ -136,6 +137,7 @@ static ompd_rc_t judge_distributed(struct loaded_runtime *runtime, const struct 
     TRY(target_read_word(target, address + layout->distributed_pending.offset + 8 * round,
                          &pending));
 
+    wait->identity = barrier_identity(address, round);
     int32_t is_pending;
     bool is_held = false;
     TRY(target_read_int(target, pending + own, &is_pending));
@@ -181,7 +183,11 @@ ompd_rc_t kmp_describe_barrier(struct loaded_runtime *runtime, const struct kmp_
         TRY(judge_distributed(runtime, place, distributed, wait));
     else
         TRY(judge_gather(runtime, place, hint, wait));
-    if (!wait->blocked && hint->parked && tasks_hold_barrier(runtime, place))
+    if (wait->blocked)
+        return ompd_rc_ok;
+    /* Past the gather, the counts no longer tell which barrier it is. */
+    wait->identity = 0;
+    if (hint->parked && tasks_hold_barrier(runtime, place))
         wait_decide(wait, true, ompdx_exact);
     return ompd_rc_ok;
 }

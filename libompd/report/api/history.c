@@ -38,11 +38,13 @@ static void count_look(struct history *history, ompdr_t *report)
 
 static struct moment read_moment(struct snapshot *snapshot, const ompdr_moment_t *moment)
 {
-    struct thread_times *times = NEW(&snapshot->arena, struct thread_times, snapshot->threads.count);
+    struct thread_times *times =
+        NEW(&snapshot->arena, struct thread_times, snapshot->threads.count);
     EACH (thread, snapshot->threads) {
         ompdr_thread_times_t given = {0};
         moment->times(moment->data, thread->lwp, &given);
-        times[thread_at] = (struct thread_times){given.ran, given.waited, given.sleeps, given.cpu_set, given.cpu_count};
+        times[thread_at] = (struct thread_times){given.ran, given.waited, given.sleeps,
+                                                 given.cpu_set, given.cpu_count};
     }
     return (struct moment){moment->nanoseconds, moment->cpu_quota, times};
 }
@@ -51,25 +53,29 @@ static struct moment read_moment(struct snapshot *snapshot, const ompdr_moment_t
 static bool may_lack_processors(const struct snapshot *snapshot)
 {
     enum { SHORTEST_MICROSECONDS = 40 * 1000 };
-    return snapshot->observation.pools.count && snapshot->observation.microseconds < SHORTEST_MICROSECONDS;
+    return snapshot->observation.pools.count &&
+           snapshot->observation.microseconds < SHORTEST_MICROSECONDS;
 }
 
 static ompdr_verdict_t judge(const struct snapshot *snapshot)
 {
     bool any_moves = false, is_in_doubt = may_lack_processors(snapshot);
     EACH (finding, snapshot->findings) {
-        if (is_proven_at_once(finding) || finding->kind == FINDING_STOPPED)
+        if (is_proven_at_once(finding))
             return ompdr_settled;
         is_in_doubt |= finding->kind != FINDING_MULTIPLE_RUNTIMES;
     }
     EACH (thread, snapshot->threads) {
+        if (thread->progress == STOPPED)
+            return ompdr_settled;
         any_moves |= moves_the_program(thread);
         is_in_doubt |= is_unexplained(thread);
     }
     return any_moves && !is_in_doubt ? ompdr_advancing : ompdr_unsettled;
 }
 
-ompdr_verdict_t ompdr_history_add(ompdr_history_t *history, ompdr_t *report, const ompdr_moment_t *moment)
+ompdr_verdict_t ompdr_history_add(ompdr_history_t *history, ompdr_t *report,
+                                  const ompdr_moment_t *moment)
 {
     struct snapshot *snapshot = &report->snapshot;
     struct moment now = read_moment(snapshot, moment);

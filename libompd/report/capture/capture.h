@@ -49,7 +49,7 @@ struct captured_thread {
     int own_lwp; /* as the process knows it, in its PID namespace; 0 until it is asked for */
     bool walked, analysed, holds_read, has_not_begun;
     VECTOR(struct view *) views;
-    struct view *view;   /* the one it is active in; null if no runtime knows it */
+    struct view *view; /* the one it is active in; null if no runtime knows it */
     /* A target region that runs on the host starts afresh, at level 0. This is the innermost part
      * that the thread has set aside for one, or null. */
     struct member *set_aside;
@@ -194,7 +194,8 @@ void read_settings(struct capture *capture);
 void read_icvs(struct capture *capture, struct thread *thread);
 
 /* False if it is not known. */
-bool read_task_icv(struct capture *capture, const struct task *task, const char *name, ompd_word_t *value);
+bool read_task_icv(struct capture *capture, const struct task *task, const char *name,
+                   ompd_word_t *value);
 
 /* memory.c */
 extern const ompd_callbacks_t capture_callbacks;

@@ -149,7 +149,8 @@ static void describe_wait(struct capture *capture, struct thread *thread)
     if (wait->kind == WAIT_BARRIER && !wait->ends_region &&
         has_own_line(capture, &captured_scope(thread->scopes.items[0])->call))
         wait->barrier = thread->where.source;
-    if (wait->kind >= WAIT_LOCK && wait->kind <= WAIT_FUTEX && wait->kind != WAIT_JOIN && wait->kind != WAIT_GIL) {
+    if (wait->kind >= WAIT_LOCK && wait->kind <= WAIT_FUTEX && wait->kind != WAIT_JOIN &&
+        wait->kind != WAIT_GIL) {
         bool is_inside = wait->kind == WAIT_CONDITION || wait->kind == WAIT_PTHREAD_BARRIER;
         wait->name = variable_name(capture, wait->kind, is_inside ? wait->identity : wait->object);
     }

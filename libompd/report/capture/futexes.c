@@ -105,16 +105,20 @@ static bool looks_like_mutex(struct capture *capture, const struct futex_call *c
 
 /* The one mutex that inherits priority, is held, and is pointed to by a register which the C
  * library's frames keep. 0 if there is none, or several. */
-static uint64_t find_kept_priority_mutex(struct capture *capture, const struct thread *thread, struct mutex *found)
+static uint64_t find_kept_priority_mutex(struct capture *capture, const struct thread *thread,
+                                         struct mutex *found)
 {
     uint64_t only = 0, address;
     struct mutex mutex;
-    for (size_t frame = 0; frame < thread->frames.count && thread->frames.items[frame].place->owner == SYSTEM_CODE; frame++)
+    for (size_t frame = 0;
+         frame < thread->frames.count && thread->frames.items[frame].place->owner == SYSTEM_CODE;
+         frame++)
         for (int number = 0; number < CPU_REGISTERS; number++) {
             if (!cpu_preserves(capture->code.cpu, number) ||
                 !frame_register(capture, thread, frame, number, &address) || address == only ||
                 !memory_read(capture, address, sizeof mutex, &mutex) ||
-                !(mutex.kind & MUTEX_INHERITS_PRIORITY) || !thread_by_own_lwp(capture, mutex.owner) ||
+                !(mutex.kind & MUTEX_INHERITS_PRIORITY) ||
+                !thread_by_own_lwp(capture, mutex.owner) ||
                 (mutex.lock & FUTEX_TID_MASK) != (uint32_t)mutex.owner)
                 continue;
             /* An outer frame's registers may still be those of the program. */
@@ -128,7 +132,8 @@ static uint64_t find_kept_priority_mutex(struct capture *capture, const struct t
 
 /* When the kernel refuses such a mutex because it would close a cycle, glibc sleeps for ever on a
  * word of its own stack. */
-static bool read_refused_mutex(struct capture *capture, struct thread *thread, const struct futex_call *call)
+static bool read_refused_mutex(struct capture *capture, struct thread *thread,
+                               const struct futex_call *call)
 {
     enum { LARGEST_FRAMES = 512 };
     struct mutex mutex;
@@ -155,7 +160,7 @@ static void identify(struct capture *capture, struct thread *thread, enum wait_k
     if ((!called || called == WAIT_MUTEX) && read_refused_mutex(capture, thread, call))
         wait->certainty = INFERRED;
     else if (has_mutex &&
-        (called == WAIT_MUTEX || (may_be_mutex && looks_like_mutex(capture, call, &mutex))))
+             (called == WAIT_MUTEX || (may_be_mutex && looks_like_mutex(capture, call, &mutex))))
         read_mutex(capture, thread, call, &mutex);
     else if (called == WAIT_RWLOCK)
         read_rwlock(capture, wait, call);

@@ -17,7 +17,8 @@ static bool is_called_by_interpreter(const struct thread *thread)
     size_t index = 0;
     while (index < thread->frames.count && thread->frames.items[index].place->owner == SYSTEM_CODE)
         index++;
-    return index < thread->frames.count && thread->frames.items[index].place->owner == INTERPRETER_CODE;
+    return index < thread->frames.count &&
+           thread->frames.items[index].place->owner == INTERPRETER_CODE;
 }
 
 /* `thread_id` has another offset in each version, but is the only member that is a pthread_t. */
@@ -29,7 +30,8 @@ static struct thread *thread_of_state(struct capture *capture, uint64_t state)
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         if (words[i] % 16 || !memory_word(capture, words[i], &first))
             continue;
-        /* Where the thread pointer is the pthread_t, the control block begins with its own address. */
+        /* Where the thread pointer is the pthread_t, the control block begins with its own address.
+         */
         bool may_be_thread = capture->code.cpu->thread_pointer_follows || first == words[i];
         struct thread *thread = may_be_thread ? thread_around(capture, words[i]) : NULL;
         if (thread)
@@ -55,7 +57,8 @@ void read_gil_wait(struct capture *capture, struct thread *thread)
         if (!holder)
             continue;
         /* When its time is up, it only asks the holder to let go, and waits again. */
-        *wait = (struct wait){.kind = WAIT_GIL, .certainty = INFERRED, .identity = address, .blocked = gil.locked};
+        *wait = (struct wait){
+            .kind = WAIT_GIL, .certainty = INFERRED, .identity = address, .blocked = gil.locked};
         wait->owner = gil.locked ? holder : NULL;
         wait->owner_certainty = gil.locked ? INFERRED : UNKNOWN;
         return;

@@ -6,8 +6,10 @@
 uint64_t lock_identity(const struct thread *thread, enum wait_kind kind, uint64_t object)
 {
     const uint64_t ordered = 1ULL << 62, unnamed = 1ULL << 63;
+    const struct region *region = thread->member ? thread->member->region : NULL;
     if (kind == WAIT_ORDERED)
-        return thread->member ? ordered + (uint64_t)thread->member->region->id : 0;
+        return region ? ordered + ((uint64_t)region->members[0].lwp << 24) + (uint64_t)region->level
+                      : 0;
     if (!object && kind == WAIT_CRITICAL && view_of(thread))
         return unnamed + (uint64_t)thread->runtime;
     return object;
@@ -109,7 +111,8 @@ static void set_owner(struct thread *thread, const struct holder *holder)
 /* Its outermost function tells who has started a thread. */
 static bool is_service_thread(const struct capture *capture, const struct thread *thread)
 {
-    if (thread->is_openmp == YES || thread->stack_is_cut || thread->lwp == capture->snapshot->process.pid)
+    if (thread->is_openmp == YES || thread->stack_is_cut ||
+        thread->lwp == capture->snapshot->process.pid)
         return false;
     for (size_t index = thread->frames.count; index-- > 0;)
         if (thread->frames.items[index].place->owner != SYSTEM_CODE)

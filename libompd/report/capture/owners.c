@@ -5,10 +5,10 @@
 #include <string.h>
 
 static const char *const system_modules[] = {
-    "libc.so*", "libc-2.*",  "libpthread[.-]*", "ld-linux*",    "ld-2.*",        "linux-vdso*",
-    "libm.so*", "libm-2.*",  "libmvec[.-]*",    "libdl[.-]*",   "librt[.-]*",    "libstdc++*",
-    "libc++*",  "libgcc_s*", "lib[atl]san.so*", "libubsan.so*", "libclang_rt.*", "libarcher.so*", "libgfortran*",
-    NULL};
+    "libc.so*",     "libc-2.*",      "libpthread[.-]*", "ld-linux*",    "ld-2.*",
+    "linux-vdso*",  "libm.so*",      "libm-2.*",        "libmvec[.-]*", "libdl[.-]*",
+    "librt[.-]*",   "libstdc++*",    "libc++*",         "libgcc_s*",    "lib[atl]san.so*",
+    "libubsan.so*", "libclang_rt.*", "libarcher.so*",   "libgfortran*", NULL};
 
 static const char *const mpi_modules[] = {
     "libmpi.so*",   "libmpi_*",     "libmpich*",       "libmpifort*", "libmpicxx*",

@@ -5,11 +5,13 @@
 
 enum { NO_CLAUSE = 0, NOT_KNOWN = -1 };
 
-static int argument_value(struct capture *capture, const struct scope *forker, const struct instruction *call)
+static int argument_value(struct capture *capture, const struct scope *forker,
+                          const struct instruction *call)
 {
     const struct runtime_call *fork = &captured_scope(forker)->call;
-    struct kept_argument kept = find_kept_argument(&capture->code, call, capture->code.cpu->arguments[ARGUMENT_THIRD],
-                                                   fork->instruction->address);
+    struct kept_argument kept =
+        find_kept_argument(&capture->code, call, capture->code.cpu->arguments[ARGUMENT_THIRD],
+                           fork->instruction->address);
     uint64_t base = 0;
     int32_t value = (int32_t)kept.operand.offset;
     if (kept.place == ARGUMENT_CONSTANT)
@@ -20,7 +22,8 @@ static int argument_value(struct capture *capture, const struct scope *forker, c
         return NOT_KNOWN;
     if (kept.place == ARGUMENT_IN_REGISTER)
         return (int32_t)(base + kept.operand.offset);
-    return memory_read(capture, base + kept.operand.offset, sizeof value, &value) ? value : NOT_KNOWN;
+    return memory_read(capture, base + kept.operand.offset, sizeof value, &value) ? value
+                                                                                  : NOT_KNOWN;
 }
 
 /* GCC passes the value of num_threads to the fork, and Clang to a call just before it. */
@@ -35,7 +38,8 @@ static int clause_value(struct capture *capture, const struct region *region)
         return NOT_KNOWN;
     if (fork->routine->argument == ARGUMENT_FIRST)
         return argument_value(capture, forker, fork->instruction);
-    const struct instruction *push = find_earlier_call(&capture->code, fork->instruction->address, CALL_TEAM_SIZE);
+    const struct instruction *push =
+        find_earlier_call(&capture->code, fork->instruction->address, CALL_TEAM_SIZE);
     return push ? argument_value(capture, forker, push) : NO_CLAUSE;
 }
 
@@ -52,7 +56,8 @@ static void find_limit(struct capture *capture, struct region *region)
     const struct task *generating = region->generating;
     struct team_request *request = &region->request;
     ompd_word_t value = 0;
-    if (region->size == 1 && region->parent && read_task_icv(capture, generating, "max-active-levels-var", &value) &&
+    if (region->size == 1 && region->parent &&
+        read_task_icv(capture, generating, "max-active-levels-var", &value) &&
         region->parent->active_level >= value)
         request->limit = MAX_ACTIVE_LEVELS;
     else if (read_task_icv(capture, generating, "thread-limit-var", &value) && value > 0 &&

@@ -26,7 +26,8 @@ static struct runtime_call name_call(struct capture *capture, const struct scope
     /* The function that was called may have ended in a jump to the runtime. */
     const struct place *entered = frames[caller - 1].place;
     const struct routine *own = routine_at(capture, entered);
-    const struct instruction *jump = find_tail_call(code, callee.address, own ? own->kind : CALL_OTHER);
+    const struct instruction *jump =
+        find_tail_call(code, callee.address, own ? own->kind : CALL_OTHER);
     if (!own && (scope->kind != SCOPE_BASE || thread_was_started_by_program(scope->thread)))
         own = routine_leading_to(capture, entered);
     if (!jump && own)

@@ -90,14 +90,16 @@ void read_icvs(struct capture *capture, struct thread *thread)
     }
 }
 
-bool read_task_icv(struct capture *capture, const struct task *task, const char *name, ompd_word_t *value)
+bool read_task_icv(struct capture *capture, const struct task *task, const char *name,
+                   ompd_word_t *value)
 {
     ompd_task_handle_t *handle = task ? captured_task(task)->handle : NULL;
     EACH (icv, capture->icvs) {
         if (!handle || strcmp(icv->name, name) != 0)
             continue;
         /* Of a list, the first item is the one in force. */
-        ompd_rc_t rc = capture->library.ompd_get_icv_from_scope(handle, ompd_scope_task, icv->id, value);
+        ompd_rc_t rc =
+            capture->library.ompd_get_icv_from_scope(handle, ompd_scope_task, icv->id, value);
         return rc == ompd_rc_ok || rc == ompd_rc_incomplete;
     }
     return false;

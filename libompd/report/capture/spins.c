@@ -13,7 +13,8 @@ static size_t spinning_frame(struct capture *capture, const struct thread *threa
     return call && callee_of(&capture->code, call).routine->kind == CALL_YIELD;
 }
 
-static struct constants registers_of(struct capture *capture, const struct thread *thread, size_t frame)
+static struct constants registers_of(struct capture *capture, const struct thread *thread,
+                                     size_t frame)
 {
     struct constants registers = {0};
     for (int number = 0; number < capture->code.cpu->register_count; number++)
@@ -33,8 +34,11 @@ void read_spin(struct capture *capture, struct thread *thread)
     struct constants registers = registers_of(capture, thread, frame);
     find_spin_loop(&capture->code, pc, &registers, &spin);
     /* What it polls may have changed already, so one look cannot prove that it is blocked. */
-    thread->wait = (struct wait){.kind = WAIT_SPIN, .certainty = INFERRED, .object = spin.polled,
-                                 .identity = spin.polled, .never_ends = spin.never_ends};
+    thread->wait = (struct wait){.kind = WAIT_SPIN,
+                                 .certainty = INFERRED,
+                                 .object = spin.polled,
+                                 .identity = spin.polled,
+                                 .never_ends = spin.never_ends};
     thread->is_asleep = false;
 }
 
@@ -49,10 +53,12 @@ static uint64_t fingerprint_of(struct capture *capture, const struct thread *thr
     if (frame + 1 >= thread->frames.count)
         return 0;
     for (int number = 0; number < CPU_REGISTERS; number++)
-        if (cpu_preserves(capture->code.cpu, number) && frame_register(capture, thread, frame, number, &word))
+        if (cpu_preserves(capture->code.cpu, number) &&
+            frame_register(capture, thread, frame, number, &word))
             hash = hash_word(hash, word);
     uint64_t address = frames[frame].sp;
-    for (size_t i = 0; i < FINGERPRINT_WORDS && address < frames[frame + 1].sp; i++, address += sizeof word)
+    for (size_t i = 0; i < FINGERPRINT_WORDS && address < frames[frame + 1].sp;
+         i++, address += sizeof word)
         if (memory_word(capture, address, &word))
             hash = hash_word(hash, word);
     return hash;

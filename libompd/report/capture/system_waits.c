@@ -113,11 +113,13 @@ static bool is_named(const char *name, const char *wanted)
     return name && strcmp(name, wanted) == 0;
 }
 
-static bool is_called_from(const struct thread *thread, const char *const *modules, const char *const *symbols)
+static bool is_called_from(const struct thread *thread, const char *const *modules,
+                           const char *const *symbols)
 {
     for (size_t i = 0; i < thread->frames.count; i++) {
         const struct place *place = thread->frames.items[i].place;
-        if ((place->module && matches_any(place->module->name, modules)) || matches_any(place->symbol, symbols))
+        if ((place->module && matches_any(place->module->name, modules)) ||
+            matches_any(place->symbol, symbols))
             return true;
         if (place->owner != SYSTEM_CODE)
             return false;
@@ -129,9 +131,11 @@ static enum known_lock known_lock_of(struct capture *capture, const struct threa
 {
     static const char *const none[] = {NULL}, *const loader[] = {"ld-linux*", "ld-2.*", NULL};
     static const char *const fortran[] = {"libgfortran*", "libifcore*", "libflang*", NULL};
-    static const char *const fortran_io[] = {"_gfortran_*", "_gfortrani_*", "_ZN7Fortran7runtime*", NULL};
-    static const char *const allocator[] = {"malloc", "free", "cfree", "calloc", "realloc", "__libc_malloc",
-                                            "__libc_free", "__libc_calloc", "__libc_realloc", NULL};
+    static const char *const fortran_io[] = {"_gfortran_*", "_gfortrani_*", "_ZN7Fortran7runtime*",
+                                             NULL};
+    static const char *const allocator[] = {
+        "malloc",        "free",        "cfree",         "calloc",         "realloc",
+        "__libc_malloc", "__libc_free", "__libc_calloc", "__libc_realloc", NULL};
     if (thread->wait.kind == WAIT_LIBC_LOCK)
         return is_called_from(thread, none, allocator) ? ALLOCATOR_LOCK : NO_KNOWN_LOCK;
     if (thread->wait.kind != WAIT_MUTEX)
@@ -142,7 +146,8 @@ static enum known_lock known_lock_of(struct capture *capture, const struct threa
     return is_called_from(thread, fortran, fortran_io) ? FORTRAN_UNIT_LOCK : NO_KNOWN_LOCK;
 }
 
-static void read_wait_for_thread(struct capture *capture, struct thread *thread, enum wait_kind called)
+static void read_wait_for_thread(struct capture *capture, struct thread *thread,
+                                 enum wait_kind called)
 {
     uint64_t arguments[CPU_ARGUMENTS];
     if (!read_arguments(capture, thread, arguments))
@@ -162,7 +167,8 @@ static const char *file_of(struct capture *capture, const struct thread *thread,
         return NULL;
     if (strncmp(call, "open", 4) == 0) {
         uint64_t address = arguments[is_named(call, "openat")];
-        for (size_t i = 0; i + 1 < sizeof path && memory_read(capture, address + i, 1, &path[i]) && path[i];)
+        for (size_t i = 0;
+             i + 1 < sizeof path && memory_read(capture, address + i, 1, &path[i]) && path[i];)
             i++;
         return *path ? arena_text(ARENA(capture), path) : NULL;
     }
@@ -177,7 +183,8 @@ void read_system_wait(struct capture *capture, struct thread *thread)
     const ompdr_thread_facts_t *facts = &captured_thread(thread)->facts;
     if (!thread->is_asleep)
         return;
-    const char *call = facts->in_system_call ? system_call_name(capture->code.cpu, facts->system_call) : NULL;
+    const char *call =
+        facts->in_system_call ? system_call_name(capture->code.cpu, facts->system_call) : NULL;
     const char *routine = waiting_routine(capture, thread);
     enum wait_kind called = kind_named(routine);
     /* A call that was resumed after a stop goes by another number, but keeps its arguments. */

@@ -20,9 +20,10 @@ static void note_member(struct capture *capture, struct member *member)
     const struct member *own = outermost_in(thread->view);
     member->lwp = member->thread->lwp;
     bool has_started_afresh = capture->library.extended && own && own->region->level == 0 &&
-                              own->region->runtime == member->region->runtime && member->region->level > 0 &&
-                              !member->implicit->thread;
-    if (has_started_afresh && (!thread->set_aside || thread->set_aside->region->level < member->region->level))
+                              own->region->runtime == member->region->runtime &&
+                              member->region->level > 0 && !member->implicit->thread;
+    if (has_started_afresh &&
+        (!thread->set_aside || thread->set_aside->region->level < member->region->level))
         thread->set_aside = member;
 }
 

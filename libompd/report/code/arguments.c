@@ -15,7 +15,8 @@ static step_list steps_around(struct code *code, uint64_t address)
     return function_steps(code, code->source.function_start(code->source.data, address));
 }
 
-const struct instruction *find_earlier_call(struct code *code, uint64_t address, enum call_kind kind)
+const struct instruction *find_earlier_call(struct code *code, uint64_t address,
+                                            enum call_kind kind)
 {
     step_list steps = steps_around(code, address);
     size_t index = index_of(steps, address);
@@ -33,18 +34,20 @@ const struct instruction *find_earlier_call(struct code *code, uint64_t address,
 static bool is_written_between(step_list steps, size_t first, uint64_t end, int number)
 {
     for (size_t i = first; i < steps.count && steps.items[i].instruction.address < end; i++)
-        if (steps.items[i].instruction.flow != FLOW_CALL && steps.items[i].instruction.written >> number & 1)
+        if (steps.items[i].instruction.flow != FLOW_CALL &&
+            steps.items[i].instruction.written >> number & 1)
             return true;
     return false;
 }
 
-struct kept_argument find_kept_argument(struct code *code, const struct instruction *call, int number,
-                                        uint64_t return_address)
+struct kept_argument find_kept_argument(struct code *code, const struct instruction *call,
+                                        int number, uint64_t return_address)
 {
     const struct cpu *cpu = code->cpu;
     const struct flow_state *state = flow_at(code, call->address);
     if (state && state->constants.known >> number & 1)
-        return (struct kept_argument){ARGUMENT_CONSTANT, constant_operand(state->constants.values[number])};
+        return (struct kept_argument){ARGUMENT_CONSTANT,
+                                      constant_operand(state->constants.values[number])};
     step_list steps = steps_around(code, call->address);
     size_t index = index_of(steps, call->address);
     while (index < steps.count && index > 0 && !steps.items[index].starts_block) {
@@ -55,14 +58,16 @@ struct kept_argument find_kept_argument(struct code *code, const struct instruct
             continue;
         /* Only the instruction that clears a register writes it without reading any. */
         if (setter->destination != number)
-            return (struct kept_argument){setter->read || setter->loads ? ARGUMENT_LOST : ARGUMENT_CONSTANT,
+            return (struct kept_argument){setter->read || setter->loads ? ARGUMENT_LOST
+                                                                        : ARGUMENT_CONSTANT,
                                           constant_operand(0)};
         struct operand source = setter->loads ? setter->accessed : setter->operand;
         bool is_kept = source.base != CPU_NONE && source.index == CPU_NONE &&
                        (cpu_preserves(cpu, source.base) || source.base == cpu->stack_pointer) &&
                        !is_written_between(steps, index, return_address, source.base);
         if (is_kept)
-            return (struct kept_argument){setter->loads ? ARGUMENT_IN_SLOT : ARGUMENT_IN_REGISTER, source};
+            return (struct kept_argument){setter->loads ? ARGUMENT_IN_SLOT : ARGUMENT_IN_REGISTER,
+                                          source};
         if (setter->loads || source.base == CPU_NONE || source.index != CPU_NONE || source.offset)
             break;
         number = (int)source.base;

@@ -73,7 +73,8 @@ struct spin_loop {
 };
 
 /* `registers` are the values at `pc`. Without them, what it polls stays unknown. */
-bool find_spin_loop(struct code *code, uint64_t pc, const struct constants *registers, struct spin_loop *spin);
+bool find_spin_loop(struct code *code, uint64_t pc, const struct constants *registers,
+                    struct spin_loop *spin);
 
 /* arguments.c */
 
@@ -83,11 +84,13 @@ struct kept_argument {
     struct operand operand;
 };
 
-/* For the argument of `call` in register `number`, during the call that returns to `return_address`. */
-struct kept_argument find_kept_argument(struct code *code, const struct instruction *call, int number,
-                                        uint64_t return_address);
+/* For the argument of `call` in register `number`, during the call that returns to
+ * `return_address`. */
+struct kept_argument find_kept_argument(struct code *code, const struct instruction *call,
+                                        int number, uint64_t return_address);
 /* The call of that kind that comes last before `address`, with no branch in between; or null. */
-const struct instruction *find_earlier_call(struct code *code, uint64_t address, enum call_kind kind);
+const struct instruction *find_earlier_call(struct code *code, uint64_t address,
+                                            enum call_kind kind);
 
 /* calls.c */
 

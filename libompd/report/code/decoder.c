@@ -43,7 +43,8 @@ void code_clear(struct code *code)
     *code = (struct code){.cpu = code->cpu, .source = code->source};
 }
 
-static uint32_t register_mask(const struct instruction_set *set, const uint16_t *names, size_t count)
+static uint32_t register_mask(const struct instruction_set *set, const uint16_t *names,
+                              size_t count)
 {
     uint32_t mask = 0;
     for (size_t i = 0; i < count; i++) {

@@ -37,7 +37,8 @@ static void trace_back(const struct search *search, size_t last, struct cycle *c
         cycle->instructions[index] = search->reached[at];
 }
 
-static bool find_cycle(struct code *code, uint64_t pc, instruction_test may_pass, struct cycle *cycle)
+static bool find_cycle(struct code *code, uint64_t pc, instruction_test may_pass,
+                       struct cycle *cycle)
 {
     struct search search;
     search.count = 0;
@@ -48,8 +49,9 @@ static bool find_cycle(struct code *code, uint64_t pc, instruction_test may_pass
             !may_pass(code, instruction))
             continue;
         bool has_target = is_jump(instruction) && is_direct(instruction->operand);
-        const uint64_t next[] = {instruction->flow == FLOW_JUMP ? 0 : instruction->address + instruction->size,
-                                 has_target ? instruction->operand.offset : 0};
+        const uint64_t next[] = {
+            instruction->flow == FLOW_JUMP ? 0 : instruction->address + instruction->size,
+            has_target ? instruction->operand.offset : 0};
         for (size_t i = 0; i < COUNT_OF(next); i++) {
             if (next[i] == pc) {
                 trace_back(&search, done, cycle);
@@ -83,7 +85,8 @@ static bool is_stack_slot(const struct code *code, struct operand operand)
 static bool does_no_work(struct code *code, const struct instruction *instruction)
 {
     if (instruction->flow == FLOW_CALL)
-        return is_fixed(instruction->operand) && callee_of(code, instruction).routine->kind == CALL_YIELD;
+        return is_fixed(instruction->operand) &&
+               callee_of(code, instruction).routine->kind == CALL_YIELD;
     bool stores_result = instruction->stores && instruction->flow != FLOW_ATOMIC &&
                          !is_stack_slot(code, instruction->accessed);
     return !stores_result && !instruction->computes && instruction->flow != FLOW_SYSCALL;
@@ -96,7 +99,8 @@ struct variables {
     uint64_t written;
 };
 
-static uint64_t slot_bit(const struct code *code, struct variables *variables, struct operand operand)
+static uint64_t slot_bit(const struct code *code, struct variables *variables,
+                         struct operand operand)
 {
     if (!is_stack_slot(code, operand))
         return 0;
@@ -108,18 +112,22 @@ static uint64_t slot_bit(const struct code *code, struct variables *variables, s
     return 1ULL << (CPU_REGISTERS + index);
 }
 
-static uint64_t sources_of(const struct code *code, struct variables *variables, const struct instruction *instruction)
+static uint64_t sources_of(const struct code *code, struct variables *variables,
+                           const struct instruction *instruction)
 {
     if (instruction->flow == FLOW_CALL)
         return 0;
-    return instruction->read | (instruction->loads ? slot_bit(code, variables, instruction->accessed) : 0);
+    return instruction->read |
+           (instruction->loads ? slot_bit(code, variables, instruction->accessed) : 0);
 }
 
-static uint64_t results_of(const struct code *code, struct variables *variables, const struct instruction *instruction)
+static uint64_t results_of(const struct code *code, struct variables *variables,
+                           const struct instruction *instruction)
 {
     if (instruction->flow == FLOW_CALL)
         return 0;
-    return instruction->written | (instruction->stores ? slot_bit(code, variables, instruction->accessed) : 0);
+    return instruction->written |
+           (instruction->stores ? slot_bit(code, variables, instruction->accessed) : 0);
 }
 
 /* A value has settled once it follows from nothing that the loop changes. A counter never does. */
@@ -142,7 +150,8 @@ static bool settles(const struct code *code, const struct cycle *cycle, struct v
 }
 
 /* The loads of pointers and of the frame's own slots only lead to the one that matters. */
-static uint64_t find_polled(struct code *code, const struct cycle *cycle, struct constants constants)
+static uint64_t find_polled(struct code *code, const struct cycle *cycle,
+                            struct constants constants)
 {
     uint64_t polled = 0, slot = 0, address;
     for (size_t i = 0; i < 2 * cycle->length; i++) {
@@ -158,7 +167,8 @@ static uint64_t find_polled(struct code *code, const struct cycle *cycle, struct
     return polled ? polled : slot;
 }
 
-bool find_spin_loop(struct code *code, uint64_t pc, const struct constants *registers, struct spin_loop *spin)
+bool find_spin_loop(struct code *code, uint64_t pc, const struct constants *registers,
+                    struct spin_loop *spin)
 {
     struct cycle cycle;
     struct variables variables = {0};

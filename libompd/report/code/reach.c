@@ -44,7 +44,8 @@ static bool search_tail_calls(struct code *code, uint64_t function, enum call_ki
 const struct instruction *find_tail_call(struct code *code, uint64_t function, enum call_kind kind)
 {
     const struct instruction *found = NULL;
-    if (!is_programs_function(code, function) || !search_tail_calls(code, function, kind, 0, &found))
+    if (!is_programs_function(code, function) ||
+        !search_tail_calls(code, function, kind, 0, &found))
         return NULL;
     return found;
 }

@@ -23,8 +23,9 @@ struct history {
     struct arena arena;
     size_t looks;
     uint64_t began, last_time;
-    struct table tracks;      /* by LWP */
-    struct table contentions; /* by the identity of a lock: the looks in a row that found a waiter */
+    struct table tracks; /* by LWP */
+    struct table
+        contentions; /* by the identity of a lock: the looks in a row that found a waiter */
     struct observation profile;
     struct table region_profiles, stack_profiles;
 };

@@ -2,24 +2,26 @@
 #include "report/compare/history.h"
 
 /* The snapshot's own will be gone by the next look. */
-static const struct construct *copy_construct(struct arena *arena, const struct construct *construct)
+static const struct construct *copy_construct(struct arena *arena,
+                                              const struct construct *construct)
 {
     if (!construct)
         return NULL;
     struct construct *copy = NEW(arena, struct construct, 1);
-    *copy = (struct construct){.entry = construct->entry,
-                               .certainty = construct->certainty,
-                               .symbol = arena_text(arena, construct->symbol),
-                               .written_in = arena_text(arena, construct->written_in),
-                               .directive = {arena_text(arena, construct->directive.file), construct->directive.line}};
+    *copy = (struct construct){
+        .entry = construct->entry,
+        .certainty = construct->certainty,
+        .symbol = arena_text(arena, construct->symbol),
+        .written_in = arena_text(arena, construct->written_in),
+        .directive = {arena_text(arena, construct->directive.file), construct->directive.line}};
     return copy;
 }
 
 static struct region_profile *profile_of(struct history *history, const struct region *region)
 {
     struct arena *arena = &history->arena;
-    struct region_profile **slot =
-        (struct region_profile **)table_at(arena, &history->region_profiles, entry_of(region->construct));
+    struct region_profile **slot = (struct region_profile **)table_at(
+        arena, &history->region_profiles, entry_of(region->construct));
     if (!*slot) {
         *slot = NEW(arena, struct region_profile, 1);
         (*slot)->construct = copy_construct(arena, region->construct);

@@ -1,4 +1,5 @@
-/* Whether each thread has moved, and whether the threads have had the processors that they wanted. */
+/* Whether each thread has moved, and whether the threads have had the processors that they wanted.
+ */
 #include "report/compare/history.h"
 
 /* Being stopped for a look puts a thread to sleep, and so does going back to its wait. */
@@ -32,7 +33,8 @@ static bool is_going_on(const struct thread *thread)
     const struct wait *wait = &thread->wait;
     if (is_openmp_wait(wait->kind))
         return !wait->blocked && wait->certainty == EXACT && !is_task_wait(wait->kind);
-    return !wait->kind && !thread->is_asleep && thread->state != STATE_RUNTIME && thread->state != STATE_IDLE;
+    return !wait->kind && !thread->is_asleep && thread->state != STATE_RUNTIME &&
+           thread->state != STATE_IDLE;
 }
 
 /* Keeps the first value that is known, and says whether a later one differs. */
@@ -43,13 +45,15 @@ static bool changes(uint64_t *kept, uint64_t value)
     return value && value != *kept;
 }
 
-static void follow(struct track *track, const struct thread *thread, const struct thread_times *times, size_t looks)
+static void follow(struct track *track, const struct thread *thread,
+                   const struct thread_times *times, size_t looks)
 {
     const struct wait *wait = &thread->wait;
     track->has_moved |= is_going_on(thread);
     track->has_moved |= changes(&track->position, position_of(thread));
     track->has_moved |= changes(&track->fingerprint, thread->fingerprint);
-    track->has_moved |= changes(&track->barrier, wait->kind == WAIT_BARRIER ? wait->identity : 0);
+    track->has_moved |=
+        changes(&track->barrier, wait->kind == WAIT_BARRIER && wait->blocked ? wait->identity : 0);
     /* A waiter for the GIL wakes every few milliseconds, and one for a lock of libomp may nap. */
     bool may_be_restless = wait->kind == WAIT_GIL || (is_openmp_wait(wait->kind) && wait->identity);
     bool is_restless = times->sleeps - track->first.sleeps > SLEEPS_PER_LOOK * looks;
@@ -70,10 +74,12 @@ static enum progress progress_of(const struct track *track, const struct thread 
     return is_busy ? SPINNING : BLOCKED;
 }
 
-static void update_thread(struct history *history, struct thread *thread, const struct moment *moment)
+static void update_thread(struct history *history, struct thread *thread,
+                          const struct moment *moment)
 {
     const struct thread_times *times = &moment->times[thread->index];
-    struct track **slot = (struct track **)table_at(&history->arena, &history->tracks, (uint64_t)thread->lwp);
+    struct track **slot =
+        (struct track **)table_at(&history->arena, &history->tracks, (uint64_t)thread->lwp);
     if (!*slot) {
         *slot = NEW(&history->arena, struct track, 1);
         **slot = (struct track){.has_moved = history->looks > 1, .first = *times, .last = *times};
@@ -81,11 +87,13 @@ static void update_thread(struct history *history, struct thread *thread, const 
     struct track *track = *slot;
     follow(track, thread, times, history->looks);
     if (history->looks > 1 && thread->progress != STOPPED)
-        thread->progress = progress_of(track, thread, times, moment->nanoseconds - history->last_time);
+        thread->progress =
+            progress_of(track, thread, times, moment->nanoseconds - history->last_time);
     track->last = *times;
 }
 
-static void update_contention(struct history *history, struct snapshot *snapshot, const struct wait *wait)
+static void update_contention(struct history *history, struct snapshot *snapshot,
+                              const struct wait *wait)
 {
     if (!is_lock_wait(wait->kind) || !wait->blocked)
         return;
@@ -127,7 +135,8 @@ static void add_pool(const struct history *history, struct snapshot *snapshot, s
     PUSH(&snapshot->arena, snapshot->observation.pools, kept);
 }
 
-static void add_pools(const struct history *history, struct snapshot *snapshot, const struct moment *moment)
+static void add_pools(const struct history *history, struct snapshot *snapshot,
+                      const struct moment *moment)
 {
     thread_list threads = {0};
     EACH (thread, snapshot->threads)
@@ -136,9 +145,12 @@ static void add_pools(const struct history *history, struct snapshot *snapshot, 
     group_list groups = group_threads(&snapshot->arena, threads, cpu_set_of, (void *)moment);
     EACH (group, groups) {
         int count = moment->times[group->items[0]->index].cpu_count;
-        add_pool(history, snapshot, (struct cpu_pool){.threads = *group, .available = count * PER_PROCESSOR});
+        add_pool(history, snapshot,
+                 (struct cpu_pool){.threads = *group, .available = count * PER_PROCESSOR});
     }
-    add_pool(history, snapshot, (struct cpu_pool){.threads = threads, .available = moment->cpu_quota, .is_quota = true});
+    add_pool(
+        history, snapshot,
+        (struct cpu_pool){.threads = threads, .available = moment->cpu_quota, .is_quota = true});
 }
 
 void history_add(struct history *history, struct snapshot *snapshot, const struct moment *moment)

@@ -10,7 +10,8 @@ static bool has_finding(const struct snapshot *snapshot, bool (*is_wanted)(const
     return false;
 }
 
-/* The waiters for a busy lock change from one look to the next, so it is the lock that must last. */
+/* The waiters for a busy lock change from one look to the next, so it is the lock that must last.
+ */
 static bool is_always_contended(const struct snapshot *snapshot, const struct wait *wait)
 {
     EACH (lock, snapshot->observation.contended)
@@ -69,12 +70,13 @@ static void diagnose_waits(struct diagnosis *diagnosis)
     EACH (region, snapshot->regions)
         diagnose_team(diagnosis, region);
     diagnose_short_teams(diagnosis);
-    if (!diagnosis->is_stalled)
-        diagnose_contention(diagnosis);
-    else if (!has_finding(snapshot, is_fatal))
+    if (has_finding(snapshot, is_fatal))
+        return;
+    if (diagnosis->is_stalled)
         diagnose_stall(diagnosis);
-    if (!has_finding(snapshot, is_proven_at_once))
-        diagnose_stop(snapshot);
+    else
+        diagnose_contention(diagnosis);
+    diagnose_stop(snapshot);
     /* Threads that spin for a lasting cause want processors only because of that. */
     if (!snapshot->findings.count)
         diagnose_oversubscription(diagnosis);
@@ -82,7 +84,8 @@ static void diagnose_waits(struct diagnosis *diagnosis)
 
 static int worst_first(const void *first, const void *second)
 {
-    const struct finding *one = *(struct finding *const *)first, *other = *(struct finding *const *)second;
+    const struct finding *one = *(struct finding *const *)first,
+                         *other = *(struct finding *const *)second;
     return one->kind != other->kind ? (int)one->kind - (int)other->kind : one->order - other->order;
 }
 
@@ -91,14 +94,18 @@ void diagnose(struct snapshot *snapshot)
     if (snapshot->is_diagnosed)
         return;
     snapshot->is_diagnosed = true;
-    struct diagnosis diagnosis = {.snapshot = snapshot, .arena = &snapshot->arena,
-                                  .is_deadlocked = NEW(&snapshot->arena, bool, snapshot->threads.count)};
+    struct diagnosis diagnosis = {.snapshot = snapshot,
+                                  .arena = &snapshot->arena,
+                                  .is_deadlocked =
+                                      NEW(&snapshot->arena, bool, snapshot->threads.count)};
     bool has_crashed = diagnose_crash(&diagnosis);
     diagnose_deadlocks(&diagnosis);
-    /* A crash stops the other threads wherever they happen to be, and may have wiped their records. */
+    /* A crash stops the other threads wherever they happen to be, and may have wiped their records.
+     */
     if (!has_crashed)
         diagnose_waits(&diagnosis);
     diagnose_runtimes(snapshot);
     if (snapshot->findings.count)
-        qsort(snapshot->findings.items, snapshot->findings.count, sizeof(struct finding *), worst_first);
+        qsort(snapshot->findings.items, snapshot->findings.count, sizeof(struct finding *),
+              worst_first);
 }

@@ -50,7 +50,8 @@ void diagnose_oversubscription(struct diagnosis *diagnosis)
     }
     if (!worst)
         return;
-    struct finding *finding = snapshot_add_finding(diagnosis->snapshot, FINDING_OVERSUBSCRIPTION, INFERRED);
+    struct finding *finding =
+        snapshot_add_finding(diagnosis->snapshot, FINDING_OVERSUBSCRIPTION, INFERRED);
     finding->pool = worst;
     finding->threads = worst->threads;
 }

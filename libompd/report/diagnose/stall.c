@@ -9,7 +9,8 @@ static bool is_stuck(const struct thread *thread)
     if (wait->blocked || wait->never_ends)
         return true;
     /* One look cannot tell these from a thread that is just passing through. */
-    bool is_unproven = wait->kind == WAIT_SPIN || thread->state == STATE_RUNTIME || is_openmp_wait(wait->kind);
+    bool is_unproven =
+        wait->kind == WAIT_SPIN || thread->state == STATE_RUNTIME || is_openmp_wait(wait->kind);
     return is_unproven && has_lasted(thread);
 }
 

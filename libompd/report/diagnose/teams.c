@@ -83,11 +83,11 @@ static void diagnose_barrier(struct diagnosis *diagnosis, struct region *region)
             PUSH(diagnosis->arena, late, thread);
         }
     }
-    if (!waiters.count)
+    if (!any_lasts)
         return;
     diagnose_mismatch(diagnosis, region, waiters);
     /* Those that only wait for locks are not the cause. */
-    if (late.count == contending || is_explained || !any_lasts)
+    if (late.count == contending || is_explained)
         return;
     /* A stall says more. A thread that spins is a straggler too, since it looks busy. */
     if (diagnosis->is_stalled && !any_spins)

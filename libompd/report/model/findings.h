@@ -25,7 +25,7 @@ enum finding_kind {
 struct finding {
     enum finding_kind kind;
     enum certainty certainty;
-    int order; /* in which they were found */
+    int order;           /* in which they were found */
     thread_list threads; /* those that cause it */
     thread_list waiters; /* those that it holds up */
     struct region *region;

@@ -72,8 +72,9 @@ void finding_keys(struct fields fields, void *structure)
 
 static void wait_keys(struct fields fields, void *structure)
 {
-    static const char *const known_locks[KNOWN_LOCK_COUNT] = {
-        [LOADER_LOCK] = "loader", [FORTRAN_UNIT_LOCK] = "fortran_unit", [ALLOCATOR_LOCK] = "allocator"};
+    static const char *const known_locks[KNOWN_LOCK_COUNT] = {[LOADER_LOCK] = "loader",
+                                                              [FORTRAN_UNIT_LOCK] = "fortran_unit",
+                                                              [ALLOCATOR_LOCK] = "allocator"};
     struct wait *wait = structure;
     TIE_NAME(fields, "kind", wait->kind, wait_kind_names);
     tie_flag(fields, "blocked", &wait->blocked);
@@ -132,7 +133,6 @@ static void scope_keys(struct fields fields, void *structure)
         tie_count(fields, "end", &scope->end);
     fields = optional(fields);
     TIE_NAME(fields, "edge", scope->edge, edges);
-    tie_task(fields, "task", &scope->task);
     tie_construct(fields, &scope->construct);
 }
 
@@ -207,8 +207,10 @@ static void read_members(struct fields fields, struct region *region)
 
 static void request_keys(struct fields fields, void *structure)
 {
-    static const char *const limits[TEAM_LIMIT_COUNT] = {[MAX_ACTIVE_LEVELS] = "max-active-levels-var",
-        [THREAD_LIMIT] = "thread-limit-var", [DYNAMIC_TEAMS] = "dyn-var"};
+    static const char *const limits[TEAM_LIMIT_COUNT] = {[MAX_ACTIVE_LEVELS] =
+                                                             "max-active-levels-var",
+                                                         [THREAD_LIMIT] = "thread-limit-var",
+                                                         [DYNAMIC_TEAMS] = "dyn-var"};
     struct team_request *request = structure;
     tie_number(fields, "threads", &request->threads, 0);
     TIE_NAME(fields, "limit", request->limit, limits);
@@ -233,7 +235,8 @@ void region_keys(struct fields fields, void *structure)
     if (region->parent && forker >= 0 && forker < region->parent->size)
         region->forker = &region->parent->members[forker];
     tie_flag(fields, "cancelled", &region->cancelled);
-    tie_object(fields, "request", region->request.threads || region->request.limit, request_keys, &region->request);
+    tie_object(fields, "request", region->request.threads || region->request.limit, request_keys,
+               &region->request);
 }
 
 /* A region that is only guessed has a key of its own. */
@@ -245,6 +248,17 @@ static void tie_task_region(struct fields fields, struct task *task)
     tie_region(optional(fields), "guessed_region", &guessed);
     task->region = known ? known : guessed;
     task->region_is_guessed = !known;
+}
+
+static void task_scope_keys(struct fields fields, void *structure)
+{
+    struct task *task = structure;
+    struct thread *thread = task->scope ? task->scope->thread : NULL;
+    size_t index = task->scope ? task->scope->index : 0;
+    tie_thread(fields, "lwp", &thread);
+    tie_count(fields, "index", &index);
+    if (thread && index < thread->scopes.count)
+        thread->scopes.items[index]->task = task;
 }
 
 void task_keys(struct fields fields, void *structure)
@@ -268,6 +282,7 @@ void task_keys(struct fields fields, void *structure)
     tie_task(fields, "scheduling", &task->scheduling);
     if (task->scheduling)
         TIE_NAME(fields, "scheduling_certainty", task->scheduling_certainty, certainty_names);
+    tie_object(fields, "scope", task->scope, task_scope_keys, task);
     tie_number(fields, "depth", &task->depth, 0);
     tie_flag(fields, "undeferred", &task->undeferred);
     tie_flag(fields, "orphaned", &task->orphaned);

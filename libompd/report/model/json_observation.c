@@ -49,7 +49,9 @@ void observation_keys(struct fields fields, void *structure)
     tie_count(fields, "microseconds", &observation->microseconds);
     fields = optional(fields);
     tie_list(fields, "cpu_pools", &observation->pools, sizeof(struct cpu_pool), pool_keys);
-    tie_list(fields, "contended", &observation->contended, sizeof(struct contended_lock), lock_keys);
-    tie_list(fields, "regions", &observation->regions, sizeof(struct region_profile), region_profile_keys);
+    tie_list(fields, "contended", &observation->contended, sizeof(struct contended_lock),
+             lock_keys);
+    tie_list(fields, "regions", &observation->regions, sizeof(struct region_profile),
+             region_profile_keys);
     tie_list(fields, "stacks", &observation->stacks, sizeof(struct stack_profile), stack_keys);
 }

@@ -56,15 +56,18 @@ const char *const finding_kind_names[] = {
     [FINDING_DEADLOCK] = "deadlock",
     [FINDING_LOST_TEAM] = "lost_team",
     [FINDING_BARRIER_MISMATCH] = "barrier_mismatch",
-    [FINDING_SHORT_TEAM] = "short_team", [FINDING_STALL] = "stall", [FINDING_OVERSUBSCRIPTION] = "oversubscription", [FINDING_STOPPED] = "stopped",
-[FINDING_STRAGGLER] = "straggler",
+    [FINDING_SHORT_TEAM] = "short_team",
+    [FINDING_STALL] = "stall",
+    [FINDING_OVERSUBSCRIPTION] = "oversubscription",
+    [FINDING_STOPPED] = "stopped",
+    [FINDING_STRAGGLER] = "straggler",
     [FINDING_UNFULFILLED_EVENT] = "unfulfilled_event",
     [FINDING_CONTENTION] = "contention",
     [FINDING_MULTIPLE_RUNTIMES] = "multiple_runtimes",
 };
 
 const char *const progress_names[] = {
-[MOVING] = "moving", [BLOCKED] = "blocked", [SPINNING] = "spinning", [STOPPED] = "stopped"};
+    [MOVING] = "moving", [BLOCKED] = "blocked", [SPINNING] = "spinning", [STOPPED] = "stopped"};
 
 const char *base_name(const char *path)
 {
@@ -109,7 +112,8 @@ struct finding *snapshot_add_finding(struct snapshot *snapshot, enum finding_kin
                                      enum certainty certainty)
 {
     struct finding *finding = NEW(&snapshot->arena, struct finding, 1);
-    *finding = (struct finding){.kind = kind, .certainty = certainty, .order = (int)snapshot->findings.count};
+    *finding = (struct finding){
+        .kind = kind, .certainty = certainty, .order = (int)snapshot->findings.count};
     PUSH(&snapshot->arena, snapshot->findings, finding);
     return finding;
 }
@@ -136,10 +140,11 @@ const char *finding_kind_name(const struct finding *finding)
 
 bool is_fatal(const struct finding *finding)
 {
-    return is_proven_at_once(finding) || finding->nothing_goes_on;
+    return is_proven_at_once(finding) || finding->kind == FINDING_BARRIER_MISMATCH ||
+           finding->nothing_goes_on;
 }
 
 bool is_proven_at_once(const struct finding *finding)
 {
-    return finding->kind >= FINDING_CRASH && finding->kind <= FINDING_BARRIER_MISMATCH;
+    return finding->kind >= FINDING_CRASH && finding->kind <= FINDING_LOST_TEAM;
 }

@@ -132,7 +132,8 @@ struct snapshot {
 extern const char *const certainty_names[EXACT + 1],
     *const state_names[STATE_COUNT], *const status_names[STATUS_COUNT],
                                          *const wait_kind_names[WAIT_KIND_COUNT],
-                                             *const finding_kind_names[FINDING_KIND_COUNT], *const progress_names[PROGRESS_COUNT];
+                                             *const finding_kind_names[FINDING_KIND_COUNT],
+                                                 *const progress_names[PROGRESS_COUNT];
 
 /* `thread` is zeroed memory of the snapshot's arena. */
 void snapshot_add_thread(struct snapshot *snapshot, struct thread *thread, int lwp);

@@ -20,8 +20,13 @@ bool is_unexplained(const struct thread *thread)
 {
     if (thread->progress == MOVING)
         return false;
+    /* Between two regions a worker has no frame of the program's, and always looks the same. */
+    const struct thread *primary = thread->member ? thread->member->region->members[0].thread : NULL;
+    if (thread->wait.ends_region && primary && primary->progress == MOVING)
+        return false;
     if (is_openmp_wait(thread->wait.kind))
-        return thread->wait.certainty == UNKNOWN && (!thread->wait.ends_region || has_lasted(thread));
+        return thread->wait.certainty == UNKNOWN &&
+               (!thread->wait.ends_region || has_lasted(thread));
     if (thread->is_openmp != YES || thread->state == STATE_IDLE)
         return false;
     bool is_at_edge = thread->scopes.count && thread->scopes.items[0]->edge != NO_EDGE;

@@ -70,8 +70,8 @@ struct wait {
     bool is_timed;            /* it gives up by itself */
     bool is_shared;           /* another process can end it */
 
-    uint64_t object;   /* the program's variable, or 0 */
-    const char *name;  /* of that variable, of a critical, or of a system call; or null */
+    uint64_t object;  /* the program's variable, or 0 */
+    const char *name; /* of that variable, of a critical, or of a system call; or null */
     /* The same for all who wait for one lock or hold it, or for one passing of a barrier; or 0. */
     uint64_t identity;
     enum known_lock known_lock;
@@ -155,7 +155,7 @@ struct thread {
 
     enum state state;
     enum certainty state_certainty;
-    bool is_asleep; /* in a system call */
+    bool is_asleep;  /* in a system call */
     bool is_service; /* a library keeps it for its own ends, and it runs none of the program */
     enum progress progress;
     /* A hash of its registers and its innermost frame, while it waits without proof. It is only for

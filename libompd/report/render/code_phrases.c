@@ -58,7 +58,7 @@ const char *at_line_text(struct output *output, struct source_line source)
 }
 
 const char *construct_text(struct output *output, const char *noun,
-                                  const struct construct *construct)
+                           const struct construct *construct)
 {
     if (!construct)
         return noun;

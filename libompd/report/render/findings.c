@@ -85,7 +85,9 @@ static const char *contention_message(struct output *output, const struct findin
 static const char *stopped_message(struct output *output, const struct finding *finding)
 {
     (void)finding;
-    return TEXT(output, "Stopped: a signal such as SIGSTOP has stopped this process. `kill -CONT %d` lets it go on.",
+    return TEXT(output,
+                "Stopped: a signal such as SIGSTOP has stopped this process. `kill -CONT %d` lets "
+                "it go on.",
                 output->snapshot->process.pid);
 }
 
@@ -107,14 +109,18 @@ const char *finding_message(struct output *output, const struct finding *finding
 {
     static const char *(*const messages[FINDING_KIND_COUNT])(struct output *,
                                                              const struct finding *) = {
-        [FINDING_CRASH] = crash_message,           [FINDING_DEADLOCK] = deadlock_message,
-        [FINDING_LOST_TEAM] = lost_team_message,   [FINDING_BARRIER_MISMATCH] = mismatch_message,
+        [FINDING_CRASH] = crash_message,
+        [FINDING_DEADLOCK] = deadlock_message,
+        [FINDING_LOST_TEAM] = lost_team_message,
+        [FINDING_BARRIER_MISMATCH] = mismatch_message,
         [FINDING_STOPPED] = stopped_message,
         [FINDING_SHORT_TEAM] = short_team_message,
         [FINDING_STALL] = stall_message,
         [FINDING_OVERSUBSCRIPTION] = oversubscription_message,
-        [FINDING_STRAGGLER] = straggler_message,   [FINDING_UNFULFILLED_EVENT] = event_message,
-        [FINDING_CONTENTION] = contention_message, [FINDING_MULTIPLE_RUNTIMES] = runtimes_message,
+        [FINDING_STRAGGLER] = straggler_message,
+        [FINDING_UNFULFILLED_EVENT] = event_message,
+        [FINDING_CONTENTION] = contention_message,
+        [FINDING_MULTIPLE_RUNTIMES] = runtimes_message,
     };
     return finding->saved_message ? finding->saved_message
                                   : messages[finding->kind](output, finding);

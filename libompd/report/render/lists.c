@@ -136,7 +136,9 @@ void render_locks(struct output *output)
     struct lock_table table = collect_locks(output);
     EACH (entry, table.entries) {
         const struct hold *lock = &entry->lock;
-        SAY(output, "%s\n", entry->waiters.count ? wanted_text(output, &entry->waiters.items[0]->wait) : object_text(output, lock->kind, lock->object, lock->name));
+        SAY(output, "%s\n",
+            entry->waiters.count ? wanted_text(output, &entry->waiters.items[0]->wait)
+                                 : object_text(output, lock->kind, lock->object, lock->name));
         if (entry->holder)
             SAY(output, "  held by thread %d%s%s%s\n", entry->holder->number,
                 certainty_mark(lock->certainty), lock->taken_at.file ? ", taken" : "",

@@ -13,7 +13,8 @@ static void add_label(struct tracer *tracer, const char *label)
 
 static void add_construct(struct tracer *tracer, const char *label, const char *construct)
 {
-    PUSH(ARENA_OF(tracer->output), tracer->frames, (struct logical_frame){.label = label, .construct = construct});
+    PUSH(ARENA_OF(tracer->output), tracer->frames,
+         (struct logical_frame){.label = label, .construct = construct});
 }
 
 static const struct construct *construct_of(const struct scope *scope)
@@ -49,10 +50,12 @@ static void add_scope(struct tracer *tracer, const struct scope *scope)
             continue;
         is_labelled |= is_body;
         PUSH(ARENA_OF(tracer->output), tracer->frames,
-             (struct logical_frame){.thread = thread, .frame = index, .label = is_body ? label : NULL});
+             (struct logical_frame){
+                 .thread = thread, .frame = index, .label = is_body ? label : NULL});
     }
     if (label && !is_labelled && scope->edge)
-        add_construct(tracer, TEXT(tracer->output, "%s of %s", edge_text(scope->edge), label), label);
+        add_construct(tracer, TEXT(tracer->output, "%s of %s", edge_text(scope->edge), label),
+                      label);
     else if (label && !is_labelled)
         add_construct(tracer, label, label);
     if (scope->kind == SCOPE_BASE && thread->stack_is_cut)

@@ -57,7 +57,8 @@ static bool waits_for_object(const struct wait *wait)
 const char *wanted_text(struct output *output, const struct wait *wait)
 {
     static const char *const known_locks[KNOWN_LOCK_COUNT] = {
-        [LOADER_LOCK] = "the loader's lock", [FORTRAN_UNIT_LOCK] = "the lock of a Fortran I/O unit",
+        [LOADER_LOCK] = "the loader's lock",
+        [FORTRAN_UNIT_LOCK] = "the lock of a Fortran I/O unit",
         [ALLOCATOR_LOCK] = "a lock of the allocator"};
     if (wait->known_lock)
         return known_locks[wait->known_lock];
@@ -80,9 +81,11 @@ static const char *spin_text(struct output *output, const struct wait *wait)
 /* For a thread that spins, or sleeps for something other than a thread. Otherwise null. */
 static const char *sleep_text(struct output *output, const struct wait *wait)
 {
-    static const char *const words[WAIT_KIND_COUNT] = {
-        [WAIT_SLEEP] = "sleeping", [WAIT_IO] = "waiting for I/O", [WAIT_POLL] = "polling",
-        [WAIT_CHILD] = "waiting for a child process", [WAIT_SIGNAL] = "waiting for a signal"};
+    static const char *const words[WAIT_KIND_COUNT] = {[WAIT_SLEEP] = "sleeping",
+                                                       [WAIT_IO] = "waiting for I/O",
+                                                       [WAIT_POLL] = "polling",
+                                                       [WAIT_CHILD] = "waiting for a child process",
+                                                       [WAIT_SIGNAL] = "waiting for a signal"};
     if (wait->kind == WAIT_SPIN)
         return spin_text(output, wait);
     if (wait->kind == WAIT_IO && wait->file && wait->name)

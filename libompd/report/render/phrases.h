@@ -15,7 +15,8 @@ const char *line_text(struct output *output, struct source_line source);
 /* " at solver.c:42", or nothing. */
 const char *at_line_text(struct output *output, struct source_line source);
 /* "parallel region in solve() at solver.c:42". */
-const char *construct_text(struct output *output, const char *noun, const struct construct *construct);
+const char *construct_text(struct output *output, const char *noun,
+                           const struct construct *construct);
 const char *task_text(struct output *output, const struct task *task);
 const char *region_text(struct output *output, const struct region *region);
 const char *scope_text(struct output *output, const struct scope *scope);

@@ -15,7 +15,8 @@ static void write_frame(FILE *file, const char *name)
 }
 
 /* Outermost first. All the addresses in a function that has no name count as its start. */
-static void write_place(struct output *output, FILE *file, const struct place *place, const char *label)
+static void write_place(struct output *output, FILE *file, const struct place *place,
+                        const char *label)
 {
     for (size_t i = place->locations.count; i-- > 0;) {
         const struct location *location = &place->locations.items[i];
@@ -40,13 +41,15 @@ const char *folded_stack(struct output *output, const struct thread *thread)
     for (size_t i = trace.count; i-- > 0;) {
         const struct logical_frame *frame = &trace.items[i];
         if (frame->thread)
-            write_place(output, file, frame->thread->frames.items[frame->frame].place, frame->label);
+            write_place(output, file, frame->thread->frames.items[frame->frame].place,
+                        frame->label);
         else if (frame->construct)
             write_frame(file, frame->construct);
     }
     /* The runtime's frames are hidden, so this stands for them. */
     if (thread->state > STATE_WORKING)
-        write_frame(file, TEXT(output, "[%s]", thread->wait.ends_region ? "barrier" : state_names[thread->state]));
+        write_frame(file, TEXT(output, "[%s]",
+                               thread->wait.ends_region ? "barrier" : state_names[thread->state]));
     fclose(file);
     const char *kept = size ? TEXT(output, "%s", text) : NULL;
     free(text);
@@ -83,7 +86,8 @@ static void say_row(struct output *output, const char *name, const struct member
 {
     size_t looks = counts->working + counts->at_barriers + counts->at_locks;
     SAY(output, "  %-10s %5.0f%% %8.0f%% %5.0f%% %5.0f%%\n", name, percent(counts->working, looks),
-        percent(counts->at_barriers, looks), percent(counts->at_locks, looks), percent(counts->late, looks));
+        percent(counts->at_barriers, looks), percent(counts->at_locks, looks),
+        percent(counts->late, looks));
 }
 
 struct numbered_member {
@@ -101,7 +105,8 @@ static int latest_first(const void *first, const void *second)
 
 static void say_region(struct output *output, const struct region_profile *region)
 {
-    size_t count = region->members.count, shown = output->all || count < MAX_ROWS ? count : MAX_ROWS;
+    size_t count = region->members.count,
+           shown = output->all || count < MAX_ROWS ? count : MAX_ROWS;
     struct numbered_member *members = NEW(ARENA_OF(output), struct numbered_member, count);
     struct member_profile all = {0};
     EACH (counts, region->members) {
@@ -113,8 +118,9 @@ static void say_region(struct output *output, const struct region_profile *regio
     }
     if (shown < count)
         qsort(members, count, sizeof *members, latest_first);
-    SAY(output, "%s: seen %zu times in %zu looks\n", construct_text(output, "parallel region", region->construct),
-        region->looks, output->snapshot->observation.looks);
+    SAY(output, "%s: seen %zu times in %zu looks\n",
+        construct_text(output, "parallel region", region->construct), region->looks,
+        output->snapshot->observation.looks);
     SAY(output, "  %-10s %6s %9s %6s %6s\n", "Thread num", "Work", "Barriers", "Locks", "Late");
     for (size_t i = 0; i < shown; i++)
         say_row(output, TEXT(output, "%zu", members[i].number), members[i].counts);
@@ -134,7 +140,8 @@ void render_profile(struct output *output)
 {
     const struct observation *observation = &output->snapshot->observation;
     if (observation->regions.count)
-        qsort(observation->regions.items, observation->regions.count, sizeof(struct region_profile *), most_seen_first);
+        qsort(observation->regions.items, observation->regions.count,
+              sizeof(struct region_profile *), most_seen_first);
     EACH (region, observation->regions) {
         if (region_at == MAX_REGIONS && !output->all) {
             SAY(output, "... and %zu more regions\n", observation->regions.count - MAX_REGIONS);

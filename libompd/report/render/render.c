@@ -51,8 +51,11 @@ static void say_headline(struct output *output)
         SAY(output, "It is making progress.\n");
         say_wrapped(output, TEXT(output, "Now %s.", activities_text(output, moving)));
     } else if (output->snapshot->observation.looks > 1) {
-        SAY(output, "It has not moved in %s, but what it waits for may still come.\n", observed_time_text(output));
-        say_wrapped(output, TEXT(output, "Now %s.", activities_text(output, threads_that(output, is_part_of_the_program))));
+        SAY(output, "It has not moved in %s, but what it waits for may still come.\n",
+            observed_time_text(output));
+        say_wrapped(output,
+                    TEXT(output, "Now %s.",
+                         activities_text(output, threads_that(output, is_part_of_the_program))));
     } else {
         SAY(output, "No deadlock, straggler or crash was found.\n");
     }
@@ -77,7 +80,8 @@ static void say_findings(struct output *output, bool all)
         say_headline(output);
     }
     if (snapshot->observation.looks <= 1)
-        SAY(output, "One look cannot tell a stuck thread from a slow one, or a lasting wait from a passing one.\n");
+        SAY(output, "One look cannot tell a stuck thread from a slow one, or a lasting wait from a "
+                    "passing one.\n");
 }
 
 static const char *runtime_obstacle(struct output *output, const struct runtime *runtime)

@@ -57,7 +57,8 @@ struct logical_frame {
     const struct thread *thread; /* null for a line that is only a label */
     size_t frame;
     const char *label; /* stands for the function's name, if it is not null */
-    const char *construct; /* for a label that stands for a construct with no frame, the construct */
+    const char
+        *construct; /* for a label that stands for a construct with no frame, the construct */
 };
 
 typedef VECTOR(struct logical_frame) logical_trace;

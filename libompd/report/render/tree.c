@@ -122,7 +122,8 @@ static void say_regions(const struct tree *tree, region_list regions, int depth)
         return;
     }
     const struct thread *primary = first->members[0].thread;
-    bool is_target = first->level == 0 && primary && primary->member == first->members && is_in_target_region(primary);
+    bool is_target = first->level == 0 && primary && primary->member == first->members &&
+                     is_in_target_region(primary);
     SAY(output, "%s", is_target ? "target region" : region_text(output, first));
     if (first->level == 0 && first->runtime >= 0 && output->snapshot->runtimes.count > 1)
         SAY(output, " of %s", base_name(output->snapshot->runtimes.items[first->runtime]->path));

@@ -74,7 +74,7 @@ def measure(command, **options):
 def snapshots(program, count):
     """Of a running process. One that is starting or ending may give none, or a partial one."""
     count *= int(os.environ.get("LIBOMPD_REPEAT", "1"))
-    done = run_inspector("--json", "-p", ",".join([str(program.pid)] * count))
+    done = run_inspector("--json", "--watch", 0, "-p", ",".join([str(program.pid)] * count))
     assert done.returncode in (0, 1), done.stderr
     return [json.loads(line) for line in done.stdout.splitlines()]
 
@@ -114,7 +114,7 @@ def facts(report):
             "backtrace": own,
             "waits_for": wait,
             "where": where,
-            "scopes": [{**scope, "task": task(scope.get("task"))} for scope in found["scopes"]],
+            "progress": None,
         }
 
     return {
