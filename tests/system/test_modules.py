@@ -92,6 +92,22 @@ def test_a_runtime_that_is_unloaded_from_the_middle_of_the_list(launch, extensio
     assert extensions.runtime_count() == 0
 
 
+def test_data_belongs_to_no_function(start, extensions_of):
+    program = start(GCC.but(flags=("-no-pie", "-fno-pie")), "regions.c", "flat").stop()
+    extensions = extensions_of(program)
+    lines = output_of("nm", "--defined-only", program.executable).splitlines()
+    symbols = {line.split()[2]: int(line.split()[0], 16) for line in lines}
+
+    def function_at(address):
+        info = (c_uint64 * 34)()
+        assert extensions.call("describe_code", address, info) == "ok"
+        return info[0]
+
+    assert function_at(symbols["main"] + 1) == symbols["main"]
+    assert function_at(symbols["_fini"]) == 0
+    assert function_at(symbols["__bss_start"]) == 0
+
+
 @pytest.mark.parametrize("build", LINKERS + SANITIZED, ids=str)
 def test_linkers_and_sanitizers(build, start, open_space, extensions_of):
     program = start(build, "regions.c", "flat").stop()

@@ -214,39 +214,6 @@ ompd_rc_t module_symbol(const struct target *target, const struct loaded_module 
     return module_symbol_version(target, module, name, 0, symbol);
 }
 
-ompd_rc_t module_function(const struct target *target, const struct loaded_module *module,
-                          uint64_t address, uint64_t *start)
-{
-    /* Version 1, then the encodings that every linker uses: pcrel|sdata4, udata4, datarel|sdata4.
-     */
-    static const uint8_t usual[4] = {1, 0x1b, 0x03, 0x3b};
-    struct {
-        uint8_t format[4];
-        uint32_t frames, count;
-    } header;
-    if (!module->unwind_index)
-        return ompd_rc_unavailable;
-    TRY(target_read(target, module->unwind_index, sizeof header, &header));
-    if (memcmp(header.format, usual, sizeof usual) != 0)
-        return ompd_rc_unavailable;
-
-    ompd_rc_t rc = ompd_rc_unavailable;
-    for (uint64_t low = 0, high = header.count; low < high;) {
-        uint64_t middle = (low + high) / 2;
-        int32_t offset;
-        TRY(target_read_int(target, module->unwind_index + sizeof header + middle * 8, &offset));
-        uint64_t function = module->unwind_index + (uint64_t)(int64_t)offset;
-        if (function > address) {
-            high = middle;
-        } else {
-            *start = function;
-            rc = ompd_rc_ok;
-            low = middle + 1;
-        }
-    }
-    return rc;
-}
-
 static ompd_rc_t read_import(const struct target *target, const struct loaded_module *module,
                              uint64_t index, Elf64_Rela *relocation)
 {

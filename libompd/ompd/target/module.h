@@ -44,7 +44,7 @@ struct range module_import_slots(const struct loaded_module *module);
 void module_path(const struct target *target, const struct loaded_module *module,
                  char path[MAX_STRING]);
 
-/* The last function that starts at or before `address`. */
+/* The start of the function that holds `address`, or 0 if that lies past the end of one. */
 ompd_rc_t module_function(const struct target *target, const struct loaded_module *module,
                           uint64_t address, uint64_t *start);
 
