@@ -142,6 +142,17 @@ static bool may_be_working(const struct routine *routine)
     return routine->role == ROLE_SOMETIMES || routine->kind == CALL_TASK;
 }
 
+/* A thread that backs off or yields between two tries for a lock has surely not got it yet. */
+static bool is_between_tries(struct capture *capture, const struct thread *thread, size_t caller)
+{
+    for (size_t i = 0; i < caller && i < thread->frames.count; i++) {
+        const struct frame *frame = &thread->frames.items[i];
+        if (frame->place->owner == RUNTIME_CODE && must_try_again(&capture->code, frame->pc))
+            return true;
+    }
+    return false;
+}
+
 static enum state read_runtime_wait(struct capture *capture, struct thread *thread,
                                     const struct runtime_call *call, bool is_at_end)
 {
@@ -149,6 +160,8 @@ static enum state read_runtime_wait(struct capture *capture, struct thread *thre
     struct wait *wait = &thread->wait;
     bool parked =
         thread->is_asleep || is_in_passive_loop(&capture->code, thread->frames.items[0].pc);
+    if (!parked && is_lock_wait(form->kind))
+        parked = is_between_tries(capture, thread, call->caller);
     uint64_t object = is_lock_wait(form->kind) ? call_argument(capture, call) : 0;
     wait->kind = form->kind;
     wait->ends_region = is_at_end;

@@ -61,6 +61,11 @@ bool evaluate(struct code *code, const struct constants *constants, struct opera
 void execute(struct code *code, const struct instruction *instruction, struct constants *constants);
 bool is_in_system_call(struct code *code, uint64_t pc);
 
+/* retries.c */
+
+/* Whether `pc` is in a loop that it cannot leave before it has run an atomic instruction. */
+bool must_try_again(struct code *code, uint64_t pc);
+
 /* loops.c */
 
 /* Whether `pc` is in a short loop that cannot acquire anything. */
