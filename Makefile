@@ -20,6 +20,7 @@ AGENT_SOURCES := $(call sources,agent)
 AGENT_DECODER_SOURCES := $(addprefix libompd/ompd/target/,code.c target.c) $(CPU_SOURCES)
 REPORT_LIBS := -ljson-c -lcapstone -liberty -ldl
 INSPECT_LIBS := -ldw -lelf -ldl -pthread
+UNPACK_LIBS := -larchive
 
 LIBRARY := $(BUILD)/lib/libompd.so
 REPORT := $(BUILD)/lib/libompd-report.so
@@ -32,7 +33,17 @@ all: $(LIBRARY) $(AGENT) $(REPORT) $(INSPECT)
 
 $(BUILD)/obj/%.o: libompd/%.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(COMMON_FLAGS) $(CPPFLAGS) $(CFLAGS) $(PART_FLAGS) -fPIC -fno-semantic-interposition -MMD -MP -c -o $@ $<
+	$(CC) $(COMMON_FLAGS) -include base/old_systems.h $(CPPFLAGS) $(CFLAGS) $(PART_FLAGS) \
+		-fPIC -fno-semantic-interposition -MMD -MP -c -o $@ $<
+
+# libompd.so and the agent need only the C library, so they build where this check fails.
+CHECKED := $(BUILD)/obj/requirements-met
+$(call objects,$(filter-out $(CPU_SOURCES),$(REPORT_SOURCES) $(INSPECT_SOURCES) $(call sources,unpack))): | $(CHECKED)
+$(CHECKED): libompd/packaging/requirements.h
+	@mkdir -p $(@D)
+	@$(CC) $(CPPFLAGS) $(CFLAGS) -E -o /dev/null $< && \
+		echo 'int main(void) { return 0; }' | $(CC) -xc - $(LDFLAGS) -o $@ $(REPORT_LIBS) $(INSPECT_LIBS) $(UNPACK_LIBS) || \
+		{ echo "docs/install.md lists the libraries, and tells how to get them without root." >&2; exit 1; }
 
 # Debuggers are given the agent's frame pointers.
 $(BUILD)/obj/agent/%.o: PART_FLAGS = -fvisibility=hidden -fno-omit-frame-pointer
@@ -57,7 +68,7 @@ $(REPORT): $(call objects,$(REPORT_SOURCES)) libompd/report/api/exports.map
 
 $(UNPACK): $(call objects,$(call sources,unpack))
 	@mkdir -p $(@D)
-	$(SHARED) $^ -larchive
+	$(SHARED) $^ $(UNPACK_LIBS)
 
 $(INSPECT): $(call objects,$(INSPECT_SOURCES)) $(REPORT) | $(LIBRARY) $(UNPACK)
 	@mkdir -p $(@D)

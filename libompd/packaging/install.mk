@@ -9,7 +9,7 @@ MAN_PAGE = $(PREFIX)/share/man/man1/ompd-inspect.1
 COMPLETION = $(PREFIX)/share/bash-completion/completions/ompd-inspect
 FILL = sed -e 's|@PREFIX@|$(PREFIX)|g' -e 's|@VERSION@|$(VERSION)|g'
 
-.PHONY: install uninstall dist deb
+.PHONY: install uninstall dist deb portable
 install: all
 	install -D -m755 -t "$(DESTDIR)$(PREFIX)/bin" $(INSPECT)
 	install -D -m644 -t "$(DESTDIR)$(PRIVATE)" $(LIBRARY) $(REPORT) $(AGENT) $(UNPACK)
@@ -42,6 +42,9 @@ uninstall:
 dist:
 	@mkdir -p $(BUILD)
 	git archive --prefix=libompd-$(VERSION)/ -o $(BUILD)/libompd-$(VERSION).tar.gz HEAD
+
+portable:
+	+$(PACKAGING)/portable $(VERSION) $(BUILD)
 
 # dpkg-shlibdeps insists on a source package's folder.
 DEB := $(BUILD)/deb/debian/libompd

@@ -2,10 +2,11 @@
 #include "abi/outlined.h"
 #include "report/capture/places.h"
 
+#include "base/demangle.h"
+
 #include <ctype.h>
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <libiberty/demangle.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -66,7 +66,8 @@ static size_t parse(struct report_stream *stream, const char *bytes, size_t size
     stream->inside_report = error == json_tokener_continue;
     if (stream->inside_report)
         return size;
-    size_t used = json_tokener_get_parse_end(stream->tokener);
+    /* json-c 0.13 has no function for this. */
+    size_t used = (size_t)stream->tokener->char_offset;
     json_tokener_reset(stream->tokener);
     if (value) {
         take_value(stream, value);

@@ -1,0 +1,16 @@
+/* Mends the headers of old systems, back to glibc 2.17 and Linux 3.10. The build includes this
+ * first in every source file, so the code can be written for today's. */
+#ifndef BASE_OLD_SYSTEMS_H
+#define BASE_OLD_SYSTEMS_H
+
+#include <features.h>
+
+#if !__GLIBC_PREREQ(2, 24)
+/* These headers define BSD's `union wait`, whose tag our `struct wait` needs. */
+#define wait bsd_wait
+#include <stdlib.h>
+#include <sys/wait.h>
+#undef wait
+#endif
+
+#endif
