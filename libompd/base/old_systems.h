@@ -13,4 +13,12 @@
 #undef wait
 #endif
 
+#if !__GLIBC_PREREQ(2, 18)
+#include <elf.h>
+#ifndef NT_FILE
+#define NT_FILE 0x46494c45
+#define NT_SIGINFO 0x53494749
+#endif
+#endif
+
 #endif

@@ -55,6 +55,13 @@ struct mapping {
 /* What the user has said of where files are. */
 struct search_paths {
     const char *executable, *sysroot;
+    const char *debuginfod_urls; /* null if no server may be asked */
+};
+
+/* A debug file from debuginfod. */
+struct fetched_file {
+    const char *build_id, *path;
+    const char *shared_path; /* of the part that dwz has moved out, or null */
 };
 
 /* All that a later look at a live process replaces. */
@@ -81,6 +88,7 @@ struct image {
     VECTOR(struct range) code;                   /* the memory that may be executed */
     uint64_t program_headers, interpreter, vdso; /* from the auxiliary vector */
 
+    VECTOR(struct fetched_file) fetched;
     struct modules *modules;
     struct moment now;
     char cached_pages[CACHED_PAGES][PAGE];

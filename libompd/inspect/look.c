@@ -91,6 +91,17 @@ static void capture(void *data)
         ompdr_capture_locks(look->report);
 }
 
+/* Only a capture tells which modules are on the stacks, and so which debug files are worth
+ * fetching. */
+static void capture_first(struct look *look)
+{
+    capture(look);
+    if (look->report && debuginfod_fetch_missing(&look->image)) {
+        close_report(look);
+        capture(look);
+    }
+}
+
 static const char *finish(struct look *look)
 {
     if (!look->report)
@@ -105,7 +116,7 @@ const char *look_at_core(struct look *look, const char *path)
     const char *problem = core_open(&look->image, path);
     if (problem)
         return problem;
-    capture(look);
+    capture_first(look);
     return finish(look);
 }
 
@@ -118,7 +129,7 @@ const char *look_at_process(struct look *look, int pid)
     const char *problem = live_open(image, pid);
     if (problem)
         return problem;
-    capture(look);
+    capture_first(look);
     return look_again(look);
 }
 

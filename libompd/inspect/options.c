@@ -21,6 +21,7 @@ static const char usage[] =
     "      --all-of PROGRAM  every process on this node that runs PROGRAM (a path or a name)\n"
     "  -e, --executable EXE  the program, if it is no longer where the core says\n"
     "      --sysroot DIR     a copy of the files of the machine that wrote the core\n"
+    "      --debuginfod      fetch missing debug files from the servers in DEBUGINFOD_URLS\n"
     "      --json            one JSON object for each process, one on each line\n"
     "      --dot             regions, tasks and waits, for Graphviz\n"
     "      --folded          logical stacks with their counts, for flame graphs\n"
@@ -114,6 +115,14 @@ static double seconds_in(const char *text)
     return seconds;
 }
 
+static const char *debuginfod_urls(struct arena *arena)
+{
+    const char *urls = getenv("DEBUGINFOD_URLS");
+    if (!urls || !urls[strspn(urls, " ")])
+        refuse("--debuginfod needs the servers' addresses in DEBUGINFOD_URLS", "");
+    return arena_printf(arena, "%s", urls);
+}
+
 static void check_path(const char *path, mode_t type, const char *mistake)
 {
     struct stat status;
@@ -123,15 +132,22 @@ static void check_path(const char *path, mode_t type, const char *mistake)
 
 struct options parse_options(struct arena *arena, int count, char **arguments)
 {
-    enum { ALL_OF = 256, SYSROOT, JSON, DOT, FOLDED, WATCH, SHOW, RAW, VERSION };
-    static const struct option known[] = {
-        {"pid", 1, NULL, 'p'},         {"all-of", 1, NULL, ALL_OF},
-        {"executable", 1, NULL, 'e'},  {"sysroot", 1, NULL, SYSROOT},
-        {"json", 0, NULL, JSON},       {"dot", 0, NULL, DOT},
-        {"folded", 0, NULL, FOLDED},   {"watch", 1, NULL, WATCH},
-        {"show", 1, NULL, SHOW},       {"all", 0, NULL, 'a'},
-        {"raw", 0, NULL, RAW},         {"help", 0, NULL, 'h'},
-        {"version", 0, NULL, VERSION}, {0}};
+    enum { ALL_OF = 256, SYSROOT, DEBUGINFOD, JSON, DOT, FOLDED, WATCH, SHOW, RAW, VERSION };
+    static const struct option known[] = {{"pid", 1, NULL, 'p'},
+                                          {"all-of", 1, NULL, ALL_OF},
+                                          {"executable", 1, NULL, 'e'},
+                                          {"sysroot", 1, NULL, SYSROOT},
+                                          {"json", 0, NULL, JSON},
+                                          {"dot", 0, NULL, DOT},
+                                          {"folded", 0, NULL, FOLDED},
+                                          {"watch", 1, NULL, WATCH},
+                                          {"show", 1, NULL, SHOW},
+                                          {"all", 0, NULL, 'a'},
+                                          {"raw", 0, NULL, RAW},
+                                          {"help", 0, NULL, 'h'},
+                                          {"version", 0, NULL, VERSION},
+                                          {"debuginfod", 0, NULL, DEBUGINFOD},
+                                          {0}};
     struct options options = {.view = ompdr_view_report, .watch_seconds = WATCH_AS_NEEDED};
     for (int option; (option = getopt_long(count, arguments, ":p:e:ah", known, NULL)) != -1;) {
         switch (option) {
@@ -146,6 +162,9 @@ struct options parse_options(struct arena *arena, int count, char **arguments)
             break;
         case SYSROOT:
             options.paths.sysroot = optarg;
+            break;
+        case DEBUGINFOD:
+            options.paths.debuginfod_urls = debuginfod_urls(arena);
             break;
         case JSON:
             options.view = ompdr_view_json;

@@ -12,15 +12,15 @@
 enum { COMPRESSED_WITH_ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which older headers lack */
 
 /* No report shows the lines of the C library or of a runtime, and their debug files are large. */
-static bool needs_no_lines(const char *path)
+bool module_needs_lines(const struct image_module *module)
 {
     static const char *const patterns[] = {"*/libc.so*",  "*/libc-2*",  "*/libpthread*",
                                            "*/ld-linux*", "*/ld-2*",    "*/libomp.so*",
                                            "*/libgomp*",  "linux-vdso*"};
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (fnmatch(patterns[i], path, 0) == 0)
-            return true;
-    return false;
+        if (fnmatch(patterns[i], module->path, 0) == 0)
+            return false;
+    return true;
 }
 
 /* Whether a file of that name is in one of the usual places for the module at `path`. */
@@ -49,13 +49,18 @@ int find_debug_file(Dwfl_Module *handle, void **data, const char *name, Dwarf_Ad
                     const char *path, const char *link, GElf_Word checksum, char **found)
 {
     struct image_module *module = *data;
-    if (needs_no_lines(name))
+    if (!module_needs_lines(module))
         return -1;
+    bool is_for_dwz = link && !checksum; /* which keeps what several debug files share */
+    const char *fetched = debuginfod_fetched_path(module, is_for_dwz);
+    if (fetched) {
+        *found = strdup(fetched);
+        return open(fetched, O_RDONLY | O_CLOEXEC);
+    }
     int file = dwfl_build_id_find_debuginfo(handle, data, name, base, path, link, checksum, found);
     if (file >= 0 || !path)
         return file;
     char real[PATH_MAX];
-    bool is_for_dwz = link && !checksum; /* which keeps what several debug files share */
     bool may_be_link = module == module->image->modules->executable;
     if (is_for_dwz || has_linked_file(module, path, link) ||
         (may_be_link && realpath(path, real) && has_linked_file(module, real, link)))
@@ -108,7 +113,7 @@ void modules_explain_missing_lines(struct image *image)
     struct modules *modules = image->modules;
     for (size_t i = 0; i < modules->list.count; i++) {
         struct image_module *module = &modules->list.items[i];
-        if (module->is_on_a_stack && module->elf && !needs_no_lines(module->path))
+        if (module->is_on_a_stack && module->elf && module_needs_lines(module))
             explain(modules, module);
     }
 }

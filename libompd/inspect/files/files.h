@@ -68,6 +68,8 @@ Dwfl_Module *module_handle(struct image_module *module);
 /* Reads from a module's file. Its writable data counts only if the process has not changed it. */
 bool module_read(const struct image *image, uint64_t address, size_t *size, bool unchanged,
                  void *buffer);
+/* In hexadecimal, or null. */
+const char *module_build_id(struct image_module *module);
 bool module_describe(void *image, uint64_t address, ompdr_module_t *description);
 
 /* find.c */
@@ -79,10 +81,18 @@ const char *folder_of(struct arena *arena, const char *path);
 const char *modules_root(struct image *image);
 
 /* debug_files.c */
+bool module_needs_lines(const struct image_module *module);
 int find_debug_file(Dwfl_Module *handle, void **data, const char *name, Dwarf_Addr base,
                     const char *path, const char *link, GElf_Word checksum, char **found);
 /* Adds a problem for each module on a stack whose lines exist but cannot be read. */
 void modules_explain_missing_lines(struct image *image);
+
+/* debuginfod.c */
+/* If the user has asked for it, fetches the debug files that the last capture lacked. They are used
+ * once the modules are listed anew. False if there are none. */
+bool debuginfod_fetch_missing(struct image *image);
+/* Asks no server. Null if nothing was fetched for the module. */
+const char *debuginfod_fetched_path(struct image_module *module, bool wants_shared_part);
 
 /* symbols.c */
 bool symbols_lookup(void *image, int lwp, const char *name, uint64_t *address);

@@ -212,7 +212,7 @@ bool module_read(const struct image *image, uint64_t address, size_t *size, bool
     return false;
 }
 
-static const char *build_id_of(struct image_module *module)
+const char *module_build_id(struct image_module *module)
 {
     const void *id;
     if (module->build_id || !module_file(module))
@@ -237,7 +237,7 @@ bool module_describe(void *data, uint64_t address, ompdr_module_t *description)
                                     .base = module->range.start,
                                     .end = module->range.end,
                                     .bias = module->bias,
-                                    .build_id = build_id_of(module),
+                                    .build_id = module_build_id(module),
                                     .is_executable = module == image->modules->executable};
     return true;
 }
