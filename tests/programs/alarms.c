@@ -1,7 +1,6 @@
 /* Programs that look deadlocked and are not. Each would go on if it were left alone. */
 #include "record.h"
 
-#include <sys/wait.h>
 #include <time.h>
 
 omp_lock_t lock;
@@ -102,7 +101,7 @@ SCENARIO(held_across_fork)
     expect(2);
     pthread_mutex_lock(&mutexes[0]);
     if (fork() != 0) {
-        wait(NULL);
+        sleep(300);
         return;
     }
     alarm(300);

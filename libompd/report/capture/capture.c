@@ -81,6 +81,28 @@ static void check_identities(struct capture *capture)
                          "a container, look at it from inside");
 }
 
+/* A runtime that is linked in is found by its symbols. Where there are none, a sign of one is that
+ * the executable makes system calls by itself, as libgomp and a static C library do. */
+static void check_hidden_runtime(struct capture *capture)
+{
+    const struct snapshot *snapshot = capture->snapshot;
+    bool may_hide_one = false;
+    if (snapshot->runtimes.count || snapshot->threads.count < 2 || !has_extension(capture))
+        return;
+    EACH (thread, snapshot->threads) {
+        const struct place *place = thread->frames.count ? thread->frames.items[0].place : NULL;
+        may_hide_one |= place && in_executable(place) && !place->symbol &&
+                        (thread->is_asleep || !place->function);
+    }
+    if (!may_hide_one)
+        return;
+    EACH (thread, snapshot->threads)
+        thread->is_openmp = CANNOT_TELL;
+    PROBLEM(capture,
+            "the executable has no symbols, so a runtime that is linked into it cannot be read; "
+            "name a copy that is not stripped with -e");
+}
+
 void capture_process(struct capture *capture)
 {
     struct snapshot *snapshot = capture->snapshot;
@@ -96,6 +118,7 @@ void capture_process(struct capture *capture)
         analyse_thread(capture, thread);
     walk_pending(capture);
     check_identities(capture);
+    check_hidden_runtime(capture);
     read_waits(capture);
     read_task_waits(capture);
     find_service_threads(capture);

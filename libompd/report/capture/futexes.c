@@ -103,31 +103,33 @@ static bool looks_like_mutex(struct capture *capture, const struct futex_call *c
     return call->expected == CONTENDED && is_owned && thread_by_own_lwp(capture, mutex->owner);
 }
 
-/* The one mutex that inherits priority, is held, and is pointed to by a register which the C
- * library's frames keep. 0 if there is none, or several. */
-static uint64_t find_kept_priority_mutex(struct capture *capture, const struct thread *thread,
-                                         struct mutex *found)
+static bool is_held_priority_mutex(struct capture *capture, uint64_t address, struct mutex *mutex)
 {
-    uint64_t only = 0, address;
-    struct mutex mutex;
+    return address % 8 == 0 && memory_read(capture, address, sizeof *mutex, mutex) &&
+           (mutex->kind & MUTEX_INHERITS_PRIORITY) && thread_by_own_lwp(capture, mutex->owner) &&
+           (mutex->lock & FUTEX_TID_MASK) == (uint32_t)mutex->owner;
+}
+
+/* The C library's frames keep a pointer to the mutex, or to its kind, in some register. Others may
+ * still be the program's, and point to a mutex that the thread itself holds. */
+static uint64_t find_kept_priority_mutex(struct capture *capture, struct thread *thread,
+                                         struct mutex *mutex)
+{
+    static const uint64_t offsets[] = {0, offsetof(struct mutex, kind)};
+    const struct frame *frames = thread->frames.items;
+    uint64_t value;
     for (size_t frame = 0;
-         frame < thread->frames.count && thread->frames.items[frame].place->owner == SYSTEM_CODE;
-         frame++)
+         frame < thread->frames.count && frames[frame].place->owner == SYSTEM_CODE; frame++)
         for (int number = 0; number < CPU_REGISTERS; number++) {
             if (!cpu_preserves(capture->code.cpu, number) ||
-                !frame_register(capture, thread, frame, number, &address) || address == only ||
-                !memory_read(capture, address, sizeof mutex, &mutex) ||
-                !(mutex.kind & MUTEX_INHERITS_PRIORITY) ||
-                !thread_by_own_lwp(capture, mutex.owner) ||
-                (mutex.lock & FUTEX_TID_MASK) != (uint32_t)mutex.owner)
+                !frame_register(capture, thread, frame, number, &value))
                 continue;
-            /* An outer frame's registers may still be those of the program. */
-            if (only)
-                return frame == 0 ? 0 : only;
-            only = address;
-            *found = mutex;
+            for (size_t i = 0; i < COUNT_OF(offsets); i++)
+                if (is_held_priority_mutex(capture, value - offsets[i], mutex) &&
+                    mutex->owner != own_lwp(capture, thread))
+                    return value - offsets[i];
         }
-    return only;
+    return 0;
 }
 
 /* When the kernel refuses such a mutex because it would close a cycle, glibc sleeps for ever on a

@@ -89,21 +89,35 @@ static const char *name_from_debug_information(struct capture *capture, uint64_t
     return name;
 }
 
+static const char *symbol_at(struct capture *capture, uint64_t address, uint64_t *start)
+{
+    return address ? arena_text(ARENA(capture),
+                                capture->host.symbol(capture->host.data, address, start))
+                   : NULL;
+}
+
+const char *critical_name(struct capture *capture, uint64_t address)
+{
+    static const char prefix[] = "gomp_critical_user_";
+    uint64_t start;
+    const char *symbol = symbol_at(capture, address, &start);
+    const char *name = symbol ? strstr(symbol, prefix) : NULL;
+    if (!name)
+        return NULL;
+    name += strlen(prefix);
+    return arena_printf(ARENA(capture), "%.*s", (int)strcspn(name, "."), name);
+}
+
 const char *variable_name(struct capture *capture, enum wait_kind kind, uint64_t address)
 {
-    static const char critical[] = "gomp_critical_user_";
     struct arena *arena = ARENA(capture);
     uint64_t start;
-    const char *symbol =
-        address ? arena_text(arena, capture->host.symbol(capture->host.data, address, &start))
-                : NULL;
+    const char *symbol = symbol_at(capture, address, &start);
     if (!symbol)
         return NULL;
-    const char *name = strstr(symbol, critical);
-    if (name) {
-        name += strlen(critical);
-        return arena_printf(arena, "%.*s", (int)strcspn(name, "."), name);
-    }
+    const char *name = critical_name(capture, address);
+    if (name)
+        return name;
     name = name_from_debug_information(capture, address);
     if (name)
         return name;

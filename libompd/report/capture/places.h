@@ -42,6 +42,8 @@ bool keeps_own_threads(const struct place *place);
 const char *source_name(struct arena *arena, const char *symbol, const char *file);
 /* For an outlined function, the name of the one that it came from, if its own name says. */
 const char *outlined_from(struct arena *arena, const char *symbol, const char *file);
+/* Null unless the address is that of a critical's variable. */
+const char *critical_name(struct capture *capture, uint64_t address);
 /* A lock's variable, or a critical's name. Null if it is not known. */
 const char *variable_name(struct capture *capture, enum wait_kind kind, uint64_t address);
 /* Shell patterns, up to a null one. A null name matches none. */

@@ -8,22 +8,10 @@ enum { NO_CLAUSE = 0, NOT_KNOWN = -1 };
 static int argument_value(struct capture *capture, const struct scope *forker,
                           const struct instruction *call)
 {
-    const struct runtime_call *fork = &captured_scope(forker)->call;
-    struct kept_argument kept =
-        find_kept_argument(&capture->code, call, capture->code.cpu->arguments[ARGUMENT_THIRD],
-                           fork->instruction->address);
-    uint64_t base = 0;
-    int32_t value = (int32_t)kept.operand.offset;
-    if (kept.place == ARGUMENT_CONSTANT)
-        return value;
-    /* A function that has jumped into the runtime has no frame left. */
-    if (kept.place == ARGUMENT_LOST || fork->instruction->flow != FLOW_CALL ||
-        !frame_register(capture, forker->thread, fork->caller, kept.operand.base, &base))
-        return NOT_KNOWN;
-    if (kept.place == ARGUMENT_IN_REGISTER)
-        return (int32_t)(base + kept.operand.offset);
-    return memory_read(capture, base + kept.operand.offset, sizeof value, &value) ? value
-                                                                                  : NOT_KNOWN;
+    uint64_t value;
+    bool is_kept = kept_argument(capture, forker->thread, &captured_scope(forker)->call, call,
+                                 ARGUMENT_THIRD, sizeof(int32_t), &value);
+    return is_kept ? (int32_t)value : NOT_KNOWN;
 }
 
 /* GCC passes the value of num_threads to the fork, and Clang to a call just before it. */

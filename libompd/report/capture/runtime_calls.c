@@ -68,3 +68,22 @@ uint64_t call_argument(struct capture *capture, const struct runtime_call *call)
         value != UNKNOWN_OBJECT && (!capture->known.modules.count || module_at(capture, value));
     return is_static ? value : 0;
 }
+
+bool kept_argument(struct capture *capture, const struct thread *thread,
+                   const struct runtime_call *call, const struct instruction *earlier,
+                   enum naming_argument argument, size_t size, uint64_t *value)
+{
+    struct argument_source source =
+        find_argument_source(&capture->code, earlier, capture->code.cpu->arguments[argument],
+                             call->instruction->address);
+    *value = source.operand.offset;
+    if (source.place == ARGUMENT_CONSTANT)
+        return true;
+    /* A function that has jumped into the runtime has no frame left. */
+    uint64_t base;
+    if (source.place == ARGUMENT_LOST || call->instruction->flow != FLOW_CALL ||
+        !frame_register(capture, thread, call->caller, source.operand.base, &base))
+        return false;
+    *value += base;
+    return source.place == ARGUMENT_IN_REGISTER || memory_read(capture, *value, size, value);
+}

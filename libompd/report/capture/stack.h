@@ -31,6 +31,12 @@ void find_runtime_call(struct capture *capture, struct scope *scope);
 /* The constant that a call passes to name its function or lock, or 0. */
 uint64_t call_argument(struct capture *capture, const struct runtime_call *call);
 
+/* The value that the frame which made `call` has passed as an argument, of `size` bytes, to that
+ * call or to an `earlier` one. False if the frame has not kept it. */
+bool kept_argument(struct capture *capture, const struct thread *thread,
+                   const struct runtime_call *call, const struct instruction *earlier,
+                   enum naming_argument argument, size_t size, uint64_t *value);
+
 /* scopes.c */
 void find_scopes(struct capture *capture, struct thread *thread);
 

@@ -193,6 +193,13 @@ void read_system_wait(struct capture *capture, struct thread *thread)
         read_wait_for_thread(capture, thread, called);
         return;
     }
+    /* Without a number or a name, only arguments that fit a futex in memory can tell. */
+    if (call_is_unknown && !called) {
+        read_wait_for_thread(capture, thread, called);
+        if (!thread->wait.blocked)
+            thread->wait = (struct wait){0};
+        return;
+    }
     if (call_is_unknown)
         call = routine ? routine + strspn(routine, "_") : NULL;
     enum wait_kind kind = kind_named(call);

@@ -153,6 +153,35 @@ static bool is_between_tries(struct capture *capture, const struct thread *threa
     return false;
 }
 
+/* A lock that is no constant may still be in a register or a slot of the caller's own. */
+static uint64_t lock_argument(struct capture *capture, const struct thread *thread,
+                              const struct runtime_call *call)
+{
+    uint64_t object = call_argument(capture, call);
+    if (object || !call->instruction || call->routine->argument == ARGUMENT_NONE)
+        return object;
+    struct argument_source source = find_argument_source(
+        &capture->code, call->instruction, capture->code.cpu->arguments[call->routine->argument],
+        call->instruction->address);
+    bool is_callers_own =
+        source.place == ARGUMENT_IN_REGISTER ||
+        (source.place == ARGUMENT_IN_SLOT && is_stack_slot(&capture->code, source.operand));
+    return is_callers_own && kept_argument(capture, thread, call, call->instruction,
+                                           call->routine->argument, sizeof object, &object)
+               ? object
+               : 0;
+}
+
+/* libgomp has one slow path for locks and criticals, so a call that has no name may be either. */
+static bool is_really_critical(struct capture *capture, const struct runtime_call *call,
+                               const struct wait *wait)
+{
+    if (call->instruction || wait->kind != WAIT_LOCK || !wait->blocked)
+        return false;
+    return wait->object ? critical_name(capture, wait->object) != NULL
+                        : wait->identity && runtime_of(place_at(capture, wait->identity)) >= 0;
+}
+
 static enum state read_runtime_wait(struct capture *capture, struct thread *thread,
                                     const struct runtime_call *call, bool is_at_end)
 {
@@ -162,7 +191,7 @@ static enum state read_runtime_wait(struct capture *capture, struct thread *thre
         thread->is_asleep || is_in_passive_loop(&capture->code, thread->frames.items[0].pc);
     if (!parked && is_lock_wait(form->kind))
         parked = is_between_tries(capture, thread, call->caller);
-    uint64_t object = is_lock_wait(form->kind) ? call_argument(capture, call) : 0;
+    uint64_t object = is_lock_wait(form->kind) ? lock_argument(capture, thread, call) : 0;
     wait->kind = form->kind;
     wait->ends_region = is_at_end;
     if (form->hint && thread->member)
@@ -183,7 +212,10 @@ static enum state read_runtime_wait(struct capture *capture, struct thread *thre
         *wait = (struct wait){.kind = may_depend ? WAIT_DEPENDENCE : WAIT_NONE};
         return STATE_RUNTIME;
     }
-    return form->state;
+    if (!is_really_critical(capture, call, wait))
+        return form->state;
+    wait->kind = WAIT_CRITICAL;
+    return STATE_CRITICAL;
 }
 
 static enum state infer_state(struct capture *capture, struct thread *thread)

@@ -40,14 +40,14 @@ static bool is_written_between(step_list steps, size_t first, uint64_t end, int 
     return false;
 }
 
-struct kept_argument find_kept_argument(struct code *code, const struct instruction *call,
-                                        int number, uint64_t return_address)
+struct argument_source find_argument_source(struct code *code, const struct instruction *call,
+                                            int number, uint64_t later_call)
 {
     const struct cpu *cpu = code->cpu;
     const struct flow_state *state = flow_at(code, call->address);
     if (state && state->constants.known >> number & 1)
-        return (struct kept_argument){ARGUMENT_CONSTANT,
-                                      constant_operand(state->constants.values[number])};
+        return (struct argument_source){ARGUMENT_CONSTANT,
+                                        constant_operand(state->constants.values[number])};
     step_list steps = steps_around(code, call->address);
     size_t index = index_of(steps, call->address);
     while (index < steps.count && index > 0 && !steps.items[index].starts_block) {
@@ -58,19 +58,19 @@ struct kept_argument find_kept_argument(struct code *code, const struct instruct
             continue;
         /* Only the instruction that clears a register writes it without reading any. */
         if (setter->destination != number)
-            return (struct kept_argument){setter->read || setter->loads ? ARGUMENT_LOST
-                                                                        : ARGUMENT_CONSTANT,
-                                          constant_operand(0)};
+            return (struct argument_source){setter->read || setter->loads ? ARGUMENT_LOST
+                                                                          : ARGUMENT_CONSTANT,
+                                            constant_operand(0)};
         struct operand source = setter->loads ? setter->accessed : setter->operand;
         bool is_kept = source.base != CPU_NONE && source.index == CPU_NONE &&
                        (cpu_preserves(cpu, source.base) || source.base == cpu->stack_pointer) &&
-                       !is_written_between(steps, index, return_address, source.base);
+                       !is_written_between(steps, index, later_call, source.base);
         if (is_kept)
-            return (struct kept_argument){setter->loads ? ARGUMENT_IN_SLOT : ARGUMENT_IN_REGISTER,
-                                          source};
+            return (struct argument_source){setter->loads ? ARGUMENT_IN_SLOT : ARGUMENT_IN_REGISTER,
+                                            source};
         if (setter->loads || source.base == CPU_NONE || source.index != CPU_NONE || source.offset)
             break;
         number = (int)source.base;
     }
-    return (struct kept_argument){ARGUMENT_LOST};
+    return (struct argument_source){ARGUMENT_LOST};
 }

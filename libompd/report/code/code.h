@@ -71,6 +71,9 @@ bool must_try_again(struct code *code, uint64_t pc);
 /* Whether `pc` is in a short loop that cannot acquire anything. */
 bool is_in_passive_loop(struct code *code, uint64_t pc);
 
+/* Whether it is an address in the function's own frame. */
+bool is_stack_slot(const struct code *code, struct operand operand);
+
 /* A loop each of whose turns is like the last, until another thread changes memory. */
 struct spin_loop {
     bool never_ends; /* it has no way out, or polls nothing */
@@ -84,15 +87,15 @@ bool find_spin_loop(struct code *code, uint64_t pc, const struct constants *regi
 /* arguments.c */
 
 /* Where the function still has the value of an argument, while it is in a later call. */
-struct kept_argument {
+struct argument_source {
     enum { ARGUMENT_LOST, ARGUMENT_CONSTANT, ARGUMENT_IN_REGISTER, ARGUMENT_IN_SLOT } place;
     struct operand operand;
 };
 
 /* For the argument of `call` in register `number`, during the call that returns to
- * `return_address`. */
-struct kept_argument find_kept_argument(struct code *code, const struct instruction *call,
-                                        int number, uint64_t return_address);
+ * `later_call`. */
+struct argument_source find_argument_source(struct code *code, const struct instruction *call,
+                                            int number, uint64_t later_call);
 /* The call of that kind that comes last before `address`, with no branch in between; or null. */
 const struct instruction *find_earlier_call(struct code *code, uint64_t address,
                                             enum call_kind kind);

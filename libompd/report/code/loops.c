@@ -76,7 +76,7 @@ bool is_in_passive_loop(struct code *code, uint64_t pc)
     return find_cycle(code, pc, acquires_nothing, &cycle);
 }
 
-static bool is_stack_slot(const struct code *code, struct operand operand)
+bool is_stack_slot(const struct code *code, struct operand operand)
 {
     return operand.known && operand.index == CPU_NONE &&
            (operand.base == code->cpu->stack_pointer || operand.base == code->cpu->frame_pointer);

@@ -1,0 +1,168 @@
+"""Waits that are not the runtime's, and what time and settings tell. Each has a healthy twin."""
+
+import os
+import re
+
+import pytest
+from harness import builds, summary, tools
+from harness.builds import BOTH, CLANG, GCC, PROGRAMS, output_of
+from harness.programs import wait_until
+
+PASSIVE = {"OMP_WAIT_POLICY": "passive"}
+BUILDS = [GCC.but(optimize="-O2"), CLANG]
+# The kind of wait, and what the message says of it.
+WAITS = {
+    "condition_variable": ("condition", "condition variable condition"),
+    "empty_semaphore": ("semaphore", "semaphore semaphore"),
+    "pthread_barrier": ("pthread_barrier", "pthread barrier gate"),
+    "behind_reader": ("rwlock", "rwlock rwlock"),
+    "behind_writer": ("rwlock", "which thread 2 holds"),
+    "stream": ("stream_lock", "stdio stream"),
+    "once_twice": ("once", "once-guard once"),
+    "join": ("join", "thread 3 to end"),
+    "spins": ("spin", "spinning on flag"),
+    "yields": ("spin", "spinning on flag"),
+    "hoisted": ("spin", "can never end"),
+    "reads": ("io", "waiting in read on "),
+}
+both_runtimes = pytest.mark.parametrize("build", BOTH, ids=str)
+
+
+def kinds(report):
+    return [finding["kind"] for finding in report["findings"]]
+
+
+@pytest.mark.parametrize("scenario", WAITS)
+@pytest.mark.parametrize("build", BUILDS, ids=str)
+def test_wait(build, scenario, start, record_property):
+    program = start(build, "waits.c", scenario, **PASSIVE)
+    (cause,), (kind, words) = program.records("causes"), WAITS[scenario]
+    live = tools.report_of("-p", program.pid)
+    for report in (live, tools.report_of(program.core())):
+        wait, finding = tools.thread_of(report, cause["lwp"])["other_wait"], report["findings"][0]
+        facts = {("wait", "waiter"): summary.outcome_of(wait["kind"], kind)}
+        facts["finding", "cause"] = summary.outcome_of(finding["kind"], cause["causes"])
+        summary.count(record_property, build, f"waits.c {scenario}", facts)
+        assert set(facts.values()) == {"right"}, finding
+        assert cause["lwp"] in finding["threads"] and words in finding["message"]
+    if cause["causes"] != "deadlock":
+        progress = "spinning" if kind == "spin" else "blocked"
+        assert tools.thread_of(live, cause["lwp"])["progress"] == progress
+
+
+@pytest.mark.parametrize("scenario", WAITS)
+@pytest.mark.parametrize("build", BUILDS, ids=str)
+def test_a_thread_that_can_end_the_wait_leaves_no_stall(build, scenario, start):
+    program = start(build, "waits.c", scenario, 1, **PASSIVE)
+    for report in (tools.report_of("-p", program.pid), tools.report_of(program.core())):
+        assert set(kinds(report)) <= {"straggler", "contention"} and kinds(report)
+
+
+def await_finding(program, kind):
+    def found():
+        done = tools.run_inspector("--json", "-p", program.pid)
+        return done.stdout and tools.findings(tools.json_in(done.stdout), kind)
+
+    return wait_until(found, kind)[0]
+
+
+def callers(build):
+    return builds.shared_library("callers.cpp", "clang++" if build.is_clang else "g++")
+
+
+@both_runtimes
+def test_the_gil(build, launch):
+    def call(loader):
+        command = ["/usr/bin/python3", PROGRAMS / "callbacks.py", callers(build), loader]
+        program = launch(command, {**build.environment(), **PASSIVE}).await_ready()
+        wait_until(lambda: len(program.lwps()) == 3, "the team")
+        return program
+
+    program = call("PyDLL")
+    finding = await_finding(program, "deadlock")
+    assert program.pid in finding["threads"]
+    assert re.search(r"for Python's GIL.*which thread 0 holds", finding["message"])
+    assert "frames of the Python interpreter" in tools.inspect("--all", "-p", program.pid) + (
+        tools.inspect("-p", program.pid)
+    )
+    program = call("CDLL")
+    await_finding(program, "straggler")
+    assert kinds(tools.report_of("-p", program.pid)) == ["straggler"]
+
+
+@both_runtimes
+def test_the_loaders_lock(build, launch):
+    command = ["/usr/bin/python3", PROGRAMS / "callbacks.py", callers(build), "CDLL"]
+    program = launch(command, {**build.environment(), **PASSIVE, "BUILD_TABLES": "1"})
+    assert "the loader's lock" in await_finding(program, "deadlock")["message"]
+
+
+def test_the_lock_of_a_fortran_unit(launch, tmp_path):
+    output_of("gfortran", "-g", "-fopenmp", PROGRAMS / "units.f90", "-o", tmp_path / "units")
+    finding = await_finding(launch([tmp_path / "units"], GCC.environment()), "deadlock")
+    assert re.search(
+        r"Fortran I/O unit in noisy\(\) at units.f90:9, which it holds", finding["message"]
+    )
+
+
+@pytest.mark.parametrize(
+    "outer, variables, size, reason",
+    [
+        (2, {"OMP_MAX_ACTIVE_LEVELS": "1"}, 1, "max-active-levels-var is 1"),
+        (1, {"OMP_THREAD_LIMIT": "2"}, 2, "thread-limit-var is 2"),
+    ],
+)
+@pytest.mark.parametrize("build", builds.optimized_too(BOTH), ids=str)
+def test_a_short_team(build, outer, variables, size, reason, start):
+    program = start(build, "waits.c", "short_team", outer, **variables)
+    for report in (tools.report_of("-p", program.pid), tools.report_of(program.core())):
+        assert kinds(report) == ["short_team"]
+        message = report["findings"][0]["message"]
+        # Optimized code need not keep the count that it has passed to libgomp.
+        is_lost = build not in BOTH and f"could get only {size}" in message
+        assert is_lost or f"asked for 3 threads and got {size}" in message
+        assert reason in message
+
+
+@both_runtimes
+def test_a_team_that_is_whole_is_not_short(build, start):
+    program = start(build, "waits.c", "short_team", 1, 2, **PASSIVE)
+    assert not kinds(tools.report_of("-p", program.pid))
+
+
+@both_runtimes
+def test_oversubscription(build, start):
+    (finding,) = tools.report_of("-p", start(build, "paces.c", "busy", 3, 1).pid)["findings"]
+    assert finding["kind"] == "oversubscription" and len(finding["threads"]) == 3
+    assert "allows 1 CPU" in finding["message"] and "OMP_NUM_THREADS=1" in finding["message"]
+
+
+@both_runtimes
+def test_a_healthy_process_makes_progress(build, start):
+    program = start(build, "paces.c", "busy", min(2, len(os.sched_getaffinity(0))), 2)
+    report = tools.report_of("-p", program.pid)
+    assert not kinds(report) and {thread["progress"] for thread in report["threads"]} == {"moving"}
+    assert re.search(
+        r"making progress.\n.* in busy\(\)", tools.inspect("--show", "why", "-p", program.pid)
+    )
+    once = tools.inspect("--show", "why", "--watch", 0, "-p", program.pid)
+    assert "One look cannot tell" in once and "progress" not in once
+
+
+@both_runtimes
+def test_a_passing_straggler_is_not_reported_but_is_counted(build, start):
+    program = start(build, "paces.c", "imbalanced", **PASSIVE)
+    assert not kinds(tools.report_of("-p", program.pid))
+    report = tools.report_of("--watch", 2, "-p", program.pid)
+    early, late = max(report["observation"]["regions"], key=lambda each: each["looks"])["members"]
+    assert early["at_barriers"] > late["at_barriers"] and late["late"] > early["late"]
+    lines = tools.inspect("--folded", "--watch", 0.3, "-p", program.pid).splitlines()
+    assert all(re.fullmatch(r"main;[^;]+(;[^;]+)* \d+", line) for line in lines)
+    assert any(re.search(r";parallel region in imbalanced.*;nap;", line) for line in lines)
+
+
+@both_runtimes
+def test_a_stopped_process(build, start):
+    report = tools.report_of("-p", start(build, "paces.c", "busy").stop().pid)
+    assert kinds(report) == ["stopped"]
+    assert {thread["progress"] for thread in report["threads"]} == {"stopped"}
