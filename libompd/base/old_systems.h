@@ -13,6 +13,13 @@
 #undef wait
 #endif
 
+#if !__GLIBC_PREREQ(2, 26)
+#include <sys/ptrace.h>
+#ifndef PTRACE_EVENT_STOP
+#define PTRACE_EVENT_STOP 128
+#endif
+#endif
+
 #if !__GLIBC_PREREQ(2, 18)
 #include <elf.h>
 #ifndef NT_FILE
