@@ -72,5 +72,5 @@ struct argument_source find_argument_source(struct code *code, const struct inst
             break;
         number = (int)source.base;
     }
-    return (struct argument_source){ARGUMENT_LOST};
+    return (struct argument_source){.place = ARGUMENT_LOST};
 }
