@@ -89,7 +89,7 @@ def look(program, command):
 
 def compare(application, sign, others):
     """The median seconds and pause of the inspector, and then of each other command."""
-    commands = [[INSPECT, "-p"], *others]
+    commands = [[INSPECT, "--watch", "0", "-p"], *others]
     with computing(application, sign) as program:
         rounds = [[look(program, command) for command in commands] for _ in range(ROUNDS)]
     return [[statistics.median(column) for column in zip(*looks)] for looks in zip(*rounds)]

@@ -255,7 +255,7 @@ def looks():
 def large_looks():
     def one_look(*arguments, **options):
         with running(GCC, *arguments, **options) as program:
-            return median_of(lambda: tools.measure([INSPECT, "-p", program.pid]), 3)
+            return median_of(lambda: tools.measure([INSPECT, "--watch", 0, "-p", program.pid]), 3)
 
     small, large = (one_look("regions.c", "flat", size) for size in (410, 4096))
     scales("One look at 4,096 live threads, against a tenth", small, large)
