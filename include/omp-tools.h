@@ -92,6 +92,13 @@ typedef enum ompd_scope_t {
     ompd_scope_target = 8
 } ompd_scope_t;
 
+typedef enum ompd_team_generator_t {
+    ompd_generator_program = 0,
+    ompd_generator_parallel = 1,
+    ompd_generator_teams = 2,
+    ompd_generator_target = 3
+} ompd_team_generator_t;
+
 typedef struct ompd_address_t {
     ompd_seg_t segment;
     ompd_addr_t address;
@@ -246,6 +253,12 @@ void ompd_bp_task_begin(void);
 void ompd_bp_task_end(void);
 void ompd_bp_thread_begin(void);
 void ompd_bp_thread_end(void);
+void ompd_bp_teams_begin(void);
+void ompd_bp_teams_end(void);
+void ompd_bp_target_begin(void);
+void ompd_bp_target_end(void);
+void ompd_bp_device_begin(void);
+void ompd_bp_device_end(void);
 
 #ifdef __cplusplus
 }

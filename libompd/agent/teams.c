@@ -1,5 +1,6 @@
-/* Leagues of teams have the events of a parallel region. Each team runs an initial task, and that
- * is what a thread's base scope stands for, so there is nothing to record. */
+/* A league of teams has its own events, and for tools older than OpenMP 6.0 those of a parallel
+ * region too. Each team runs an initial task, and that is what a thread's base scope stands for, so
+ * there is nothing to record. */
 #include "agent/forks.h"
 
 static struct agent_fork new_league(struct agent_binding binding, word function, word data)
@@ -14,6 +15,7 @@ static struct agent_fork new_league(struct agent_binding binding, word function,
 static void begin_team(struct agent_fork *league)
 {
     if (league->primary == &this_thread && !league->has_begun) {
+        ompd_bp_teams_begin();
         ompd_bp_parallel_begin();
         league->has_begun = true;
     }
@@ -23,6 +25,12 @@ static void begin_team(struct agent_fork *league)
     /* A worker may still be marked as waiting at the end of its last region. */
     current_scope()->state = 0;
     ompd_bp_task_begin();
+}
+
+static void end_league(void)
+{
+    ompd_bp_parallel_end();
+    ompd_bp_teams_end();
 }
 
 static void run_team(struct agent_fork *league)
@@ -49,7 +57,7 @@ EXPORTED void GOMP_teams_reg(word function, word data, word c, word d, word e, w
     }
     struct agent_fork league = new_league(binding, function, data);
     ((short_entry)binding.function)((word)run_team, (word)&league, c, d, e, f);
-    ompd_bp_parallel_end();
+    end_league();
 }
 
 EXPORTED void __kmpc_fork_teams(word location, int count, word function, ...)
@@ -63,5 +71,5 @@ EXPORTED void __kmpc_fork_teams(word location, int count, word function, ...)
     struct agent_fork league = new_league(binding, function, (word)&words[FIRST_ARGUMENT]);
     league.argument_count = count;
     fork_through(binding, location, run_team_microtask, &league);
-    ompd_bp_parallel_end();
+    end_league();
 }

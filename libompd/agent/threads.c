@@ -27,6 +27,13 @@ BREAKPOINT(ompd_bp_task_begin)
 BREAKPOINT(ompd_bp_task_end)
 BREAKPOINT(ompd_bp_thread_begin)
 BREAKPOINT(ompd_bp_thread_end)
+BREAKPOINT(ompd_bp_teams_begin)
+BREAKPOINT(ompd_bp_teams_end)
+BREAKPOINT(ompd_bp_target_begin)
+BREAKPOINT(ompd_bp_target_end)
+/* Tools look these two up. They announce a device's address space, and the library opens none. */
+BREAKPOINT(ompd_bp_device_begin)
+BREAKPOINT(ompd_bp_device_end)
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t thread_key;

@@ -118,7 +118,7 @@ static const struct view_steps {
     [ompdr_view_locks] = {render_locks, .prepare_process = describe_holds},
     [ompdr_view_env] = {render_env, .prepare_process = read_settings},
     [ompdr_view_folded] = {render_folded, .prepare_process = describe_backtraces},
-    [ompdr_view_parallel] = {render_parallel, .prepare_thread = describe_regions_of},
+    [ompdr_view_parallel] = {render_parallel, .prepare_thread = describe_teams_of},
     [ompdr_view_icvs] = {render_icvs, .prepare_thread = read_icvs},
     [ompdr_view_backtrace] = {render_backtrace, .prepare_thread = describe_backtrace},
 };

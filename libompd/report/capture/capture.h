@@ -228,6 +228,9 @@ void walk_members(struct capture *capture, struct region *region);
 /* pending.c */
 void walk_pending(struct capture *capture);
 
+/* members.c: the regions around a thread, and the states of their members. */
+void describe_teams_of(struct capture *capture, struct thread *thread);
+
 /* match.c */
 void analyse_thread(struct capture *capture, struct thread *thread);
 /* Analyses and returns the thread that has forked this one's outermost region. Null if there is

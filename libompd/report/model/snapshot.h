@@ -44,6 +44,12 @@ struct task {
     const struct scope *scope;
 };
 
+/* A state in the standard's words. Like ICVs, these are read on request, and are not saved. */
+struct recorded_state {
+    const char *name; /* null if memory does not hold it */
+    uint64_t wait_id;
+};
+
 /* One thread's part in one region. */
 struct member {
     struct region *region;
@@ -53,6 +59,7 @@ struct member {
     struct task *implicit;
     task_list tasks;      /* the explicit ones on its stack, innermost first */
     struct region *inner; /* that it has forked */
+    struct recorded_state recorded;
 };
 
 /* What has kept a team from the size that it asked for. */
