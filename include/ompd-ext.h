@@ -78,6 +78,10 @@ ompd_rc_t ompdx_get_thread_handle(ompd_address_space_handle_t *space, int runtim
  * and that has forked in another, is active in that other. Fails like ompdx_get_thread_handle. */
 ompd_rc_t ompdx_get_active_runtime(ompd_address_space_handle_t *space, int lwp, int *runtime);
 
+/* Whether it is one of libomp's hidden helpers, which run target tasks. The standard calls show
+ * them as a team of the runtime's own, whose members are idle unless they run a task. */
+ompd_rc_t ompdx_is_helper_thread(ompd_thread_handle_t *thread, bool *is_helper);
+
 /* Tasks. */
 
 typedef enum ompdx_task_kind_t {

@@ -58,6 +58,7 @@ struct runtime_wait {
 struct icv_owner {
     const struct runtime_thread *thread;
     const struct runtime_task *task;
+    const struct runtime_region *region;
 };
 
 struct task_visitor {
@@ -81,6 +82,8 @@ struct backend {
     const char *marker; /* a function that only this runtime, or a later one in the list, has */
     const char *static_marker; /* a name that the tool finds if it is linked in, or null */
     uint64_t icvs;             /* ICV_BIT of those that it can hold */
+    uint64_t unsure_icvs;      /* those among them that cannot be read in some builds */
+    const char *own_variables; /* how the names of its own environment variables begin */
 
     /* `detach`, `hides_wait`, `scheduling_task`, `task_frames`, `quick_icv` and `tool_data` may be
      * null. */
@@ -95,6 +98,8 @@ struct backend {
                              struct runtime_thread *thread);
     ompd_rc_t (*thread_state)(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                               ompd_word_t *state, uint64_t *wait_id);
+    /* Whether the runtime keeps the thread for running target tasks. It may be null. */
+    bool (*is_helper)(struct loaded_runtime *runtime, const struct runtime_thread *thread);
     /* Whether the thread may be in a wait that the agent does not see either. */
     bool (*hides_wait)(struct loaded_runtime *runtime, const struct runtime_thread *thread);
     ompd_rc_t (*thread_region)(struct loaded_runtime *runtime, const struct runtime_thread *thread,

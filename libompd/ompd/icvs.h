@@ -22,6 +22,11 @@ enum icv {
     ICV_WAIT_POLICY,
     /* Of a thread. */
     ICV_DEF_ALLOCATOR,
+    ICV_PLACE_PARTITION,
+    /* Of a region, and so of each task in it. */
+    ICV_TEAM_GENERATOR,
+    ICV_LEAGUE_SIZE,
+    ICV_TEAM_NUM,
     /* Of a task. */
     ICV_DYN,
     ICV_RUN_SCHED,
@@ -46,6 +51,14 @@ enum icv {
 
 enum { ICV_MAX_ITEMS = 64 };
 
+static inline bool icv_is_of_region(enum icv icv)
+{
+    return icv >= ICV_TEAM_GENERATOR && icv <= ICV_TEAM_NUM;
+}
+
+/* A place partition is a run of place numbers. */
+enum { PARTITION_FIRST, PARTITION_LENGTH, PARTITION_ITEMS };
+
 /* The kinds of omp_sched_t, two that only libomp has, and the modifiers. */
 enum {
     SCHEDULE_STATIC = 1,
@@ -58,7 +71,8 @@ enum {
 enum { SCHEDULE_KIND, SCHEDULE_CHUNK, SCHEDULE_MODIFIER, SCHEDULE_ITEMS };
 enum { SCHEDULE_UNMODIFIED, SCHEDULE_MONOTONIC, SCHEDULE_NONMONOTONIC };
 
-/* One integer, a list, a schedule, or for a string the address of its text (0 if unset). */
+/* One integer, a list, a schedule, a partition, or for a string the address of its text (0 if
+ * unset). */
 struct icv_value {
     size_t count;
     int64_t items[ICV_MAX_ITEMS];
@@ -68,6 +82,14 @@ static inline ompd_rc_t icv_set(struct icv_value *value, int64_t item)
 {
     value->count = 1;
     value->items[0] = item;
+    return ompd_rc_ok;
+}
+
+static inline ompd_rc_t icv_set_partition(struct icv_value *value, int64_t first, int64_t length)
+{
+    value->count = PARTITION_ITEMS;
+    value->items[PARTITION_FIRST] = first;
+    value->items[PARTITION_LENGTH] = length;
     return ompd_rc_ok;
 }
 

@@ -83,6 +83,8 @@ static inline int compare_words(uint64_t first, uint64_t second)
 
 /* library.c: null before ompd_initialize. */
 const ompd_callbacks_t *library_callbacks(void);
+/* Whether the tool has asked for the interface of OpenMP 5.0. */
+bool library_tool_is_oldest(void);
 /* Needs no address space, since a tool may release that before its other handles. */
 ompd_rc_t library_free(const void *memory);
 
@@ -115,6 +117,12 @@ ompd_rc_t recorded_scheduler(ompd_task_handle_t *task, struct runtime_task *sche
 ompd_rc_t recorded_state(const ompd_thread_handle_t *thread, ompd_rc_t found, ompd_word_t *state,
                          uint64_t *wait_id);
 enum agent_event recorded_event(const ompd_thread_handle_t *thread, int32_t *ended_size);
+
+/* given_variables.c */
+enum { MAX_GIVEN_VARIABLES = 128 };
+/* Appends the OpenMP settings that the process was started with to `lines`, which ends in a null,
+ * unless it has their names already. It must have room for MAX_GIVEN_VARIABLES more. */
+ompd_rc_t append_given_variables(const struct loaded_runtime *runtime, const char **lines);
 
 /* icv_text.c */
 enum { ICV_TEXT_SIZE = MAX_STRING };

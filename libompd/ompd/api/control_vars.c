@@ -1,5 +1,5 @@
 /* Control variables: the ICVs of the initial task and of the process, as they would be written in
- * the environment. */
+ * the environment. The other OpenMP settings of the environment follow, as they were given. */
 #include "ompd/api/api.h"
 
 #include <stdio.h>
@@ -109,18 +109,21 @@ ompd_rc_t ompd_get_display_control_vars(ompd_address_space_handle_t *space,
     const char **lines;
     TRY(runtimes_primary(space, &runtime));
     bool has_initial = find_initial_task(runtime, &initial) == ompd_rc_ok;
-    TRY(target_alloc(target_of(space), (COUNT_OF(known) + 1) * sizeof *lines, &lines));
+    size_t room = COUNT_OF(known) + MAX_GIVEN_VARIABLES + 1;
+    TRY(target_alloc(target_of(space), room * sizeof *lines, &lines));
     *variables = lines;
     /* A variable that cannot be read is left out. */
-    for (size_t i = 0; i < COUNT_OF(known); i++) {
-        ompd_rc_t rc = describe(runtime, &known[i], has_initial ? &initial : NULL, lines);
-        if (rc == ompd_rc_nomem) {
-            ompd_rel_display_control_vars(variables);
-            return rc;
-        }
-        lines += rc == ompd_rc_ok;
+    ompd_rc_t rc = ompd_rc_ok;
+    for (size_t i = 0, count = 0; i < COUNT_OF(known) && rc != ompd_rc_nomem; i++) {
+        rc = describe(runtime, &known[i], has_initial ? &initial : NULL, &lines[count]);
+        count += rc == ompd_rc_ok;
     }
-    return ompd_rc_ok;
+    if (rc != ompd_rc_nomem)
+        rc = append_given_variables(runtime, lines);
+    if (rc != ompd_rc_nomem)
+        return ompd_rc_ok;
+    ompd_rel_display_control_vars(variables);
+    return rc;
 }
 
 ompd_rc_t ompd_rel_display_control_vars(const char *const **variables)

@@ -11,7 +11,7 @@ static bool is_string(enum icv icv)
 
 bool icv_is_integer(enum icv icv)
 {
-    return !is_string(icv) && icv != ICV_RUN_SCHED;
+    return !is_string(icv) && icv != ICV_RUN_SCHED && icv != ICV_PLACE_PARTITION;
 }
 
 static void format_schedule(const struct icv_value *value, char text[ICV_TEXT_SIZE])
@@ -28,6 +28,16 @@ static void format_schedule(const struct icv_value *value, char text[ICV_TEXT_SI
              has_chunk ? value->items[SCHEDULE_CHUNK] : 0);
 }
 
+/* The numbers of the places, as in "2-3". Without places it is empty. */
+static void format_partition(const struct icv_value *value, char text[ICV_TEXT_SIZE])
+{
+    int64_t first = value->items[PARTITION_FIRST], length = value->items[PARTITION_LENGTH];
+    if (length == 1)
+        snprintf(text, ICV_TEXT_SIZE, "%" PRId64, first);
+    else if (length > 1)
+        snprintf(text, ICV_TEXT_SIZE, "%" PRId64 "-%" PRId64, first, first + length - 1);
+}
+
 ompd_rc_t icv_format(const struct target *target, enum icv icv, const struct icv_value *value,
                      char text[ICV_TEXT_SIZE])
 {
@@ -40,6 +50,10 @@ ompd_rc_t icv_format(const struct target *target, enum icv icv, const struct icv
     }
     if (icv == ICV_RUN_SCHED) {
         format_schedule(value, text);
+        return ompd_rc_ok;
+    }
+    if (icv == ICV_PLACE_PARTITION) {
+        format_partition(value, text);
         return ompd_rc_ok;
     }
     for (size_t i = 0, length = 0; i < value->count; i++)

@@ -1,4 +1,4 @@
-/* ICVs and tool data, by scope. */
+/* ICVs, by scope. */
 #include "ompd/api/api.h"
 
 struct icv_entry {
@@ -47,14 +47,30 @@ static const struct icv_entry entries[] = {
     {"target-offload-var", ICV_TARGET_OFFLOAD, ompd_scope_address_space},
     {"wait-policy-var", ICV_WAIT_POLICY, ompd_scope_address_space},
     {"def-allocator-var", ICV_DEF_ALLOCATOR, ompd_scope_thread},
+    {"place-partition-var", ICV_PLACE_PARTITION, ompd_scope_thread},
+    {"team-generator-var", ICV_TEAM_GENERATOR, ompd_scope_task},
+    {"league-size-var", ICV_LEAGUE_SIZE, ompd_scope_task},
+    {"team-num-var", ICV_TEAM_NUM, ompd_scope_task},
 };
+
+/* LLVM's plugin asks for OpenMP 5.0, and fails on any ICV that is new to it unless the integer
+ * query succeeds. So such a tool is told only of those for which it does. */
+static uint64_t listed_icvs(const ompd_address_space_handle_t *space, const struct backend *backend)
+{
+    const uint64_t unsure = ICV_BIT(ICV_PLACE_PARTITION) | ICV_BIT(ICV_TEAM_GENERATOR) |
+                            ICV_BIT(ICV_LEAGUE_SIZE) | ICV_BIT(ICV_TEAM_NUM);
+    uint64_t held = backend ? backend->icvs : ICV_ALL;
+    if (!library_tool_is_oldest() || space->extension_version >= 2)
+        return held;
+    return held & ~unsure & ~(backend ? backend->unsure_icvs : 0);
+}
 
 /* The next id of an ICV that some runtime of the process holds. */
 static ompd_icv_id_t next_id(const ompd_address_space_handle_t *space, ompd_icv_id_t id)
 {
-    uint64_t held = space->runtime_count ? 0 : ICV_ALL;
+    uint64_t held = space->runtime_count ? 0 : listed_icvs(space, NULL);
     for (int i = 0; i < space->runtime_count; i++)
-        held |= space->runtimes[i]->backend->icvs;
+        held |= listed_icvs(space, space->runtimes[i]->backend);
     while (++id < COUNT_OF(entries) && !(held & ICV_BIT(entries[id].icv)))
         continue;
     return id;
@@ -82,12 +98,51 @@ static ompd_rc_t ask_backend(struct loaded_runtime *runtime, enum icv icv, struc
                                                  : ompd_rc_unavailable;
 }
 
+static ompd_rc_t region_icv(struct loaded_runtime *runtime, const struct runtime_region *region,
+                            enum icv icv, struct icv_value *value)
+{
+    if (icv == ICV_TEAM_GENERATOR && !region->is_initial)
+        return icv_set(value, ompd_generator_parallel);
+    return ask_backend(runtime, icv, (struct icv_owner){.region = region}, value);
+}
+
+/* The teams and target scopes take the handle of a region that such a construct has generated. */
+static ompd_rc_t check_generator(const ompd_parallel_handle_t *parallel, ompd_scope_t scope)
+{
+    struct icv_value generator;
+    if (scope == ompd_scope_parallel)
+        return ompd_rc_ok;
+    if (parallel->ended.size)
+        return ompd_rc_incompatible;
+    TRY(region_icv(parallel->runtime, &parallel->region, ICV_TEAM_GENERATOR, &generator));
+    int64_t wanted = scope == ompd_scope_teams ? ompd_generator_teams : ompd_generator_target;
+    return generator.items[0] == wanted ? ompd_rc_ok : ompd_rc_incompatible;
+}
+
+static bool takes_parallel_handle(ompd_scope_t scope)
+{
+    return scope == ompd_scope_parallel || scope == ompd_scope_teams || scope == ompd_scope_target;
+}
+
+static ompd_rc_t parallel_icv(const ompd_parallel_handle_t *parallel, enum icv icv,
+                              struct icv_value *value)
+{
+    struct runtime_region region = region_of(parallel);
+    if (icv == ICV_TEAM_GENERATOR && parallel->ended.size)
+        return icv_set(value, ompd_generator_parallel);
+    if (icv_is_of_region(icv))
+        return region_icv(parallel->runtime, &parallel->region, icv, value);
+    if (icv == ICV_TEAM_SIZE)
+        return icv_set(value, region.size);
+    return icv_set(value, icv == ICV_LEVELS ? region.level : region.active_level);
+}
+
 static ompd_rc_t thread_icv(ompd_thread_handle_t *thread, enum icv icv, struct icv_value *value)
 {
     struct runtime_task task;
     TRY(thread_follow(thread));
     struct loaded_runtime *runtime = thread->runtime;
-    if (icv == ICV_DEF_ALLOCATOR)
+    if (icv == ICV_DEF_ALLOCATOR || icv == ICV_PLACE_PARTITION)
         return ask_backend(runtime, icv, (struct icv_owner){.thread = &thread->thread}, value);
     /* At the agent's events, a thread is not where its runtime has it. */
     bool may_be_quick =
@@ -119,16 +174,16 @@ static ompd_rc_t query(void *handle, ompd_scope_t scope, enum icv icv, const str
         *target = target_of(thread->space);
         return thread_icv(thread, icv, value);
     }
-    if (scope == ompd_scope_parallel) {
+    if (takes_parallel_handle(scope)) {
         const ompd_parallel_handle_t *parallel = handle;
-        struct runtime_region region = region_of(parallel);
         *target = target_of(parallel->space);
-        if (icv == ICV_TEAM_SIZE)
-            return icv_set(value, region.size);
-        return icv_set(value, icv == ICV_LEVELS ? region.level : region.active_level);
+        TRY(check_generator(parallel, scope));
+        return parallel_icv(parallel, icv, value);
     }
     const ompd_task_handle_t *task = handle;
     *target = target_of(task->space);
+    if (icv_is_of_region(icv))
+        return region_icv(task->runtime, &task->task.region, icv, value);
     if (icv == ICV_IMPLICIT || icv == ICV_EXPLICIT)
         return icv_set(value, (task->task.kind == ompdx_task_explicit) == (icv == ICV_EXPLICIT));
     return ask_backend(task->runtime, icv, (struct icv_owner){.task = &task->task}, value);
@@ -138,14 +193,16 @@ static ompd_rc_t check_query(const void *handle, ompd_scope_t scope, ompd_icv_id
                              const void *result)
 {
     REQUIRE(handle, result && id != ompd_icv_undefined && id < COUNT_OF(entries));
+    const struct icv_entry *entry = &entries[id];
+    bool fits = scope == entry->scope;
     /* What the standard gives to tasks can be asked of any task, not only of a thread's current
      * one. */
-    bool of_tasks = entries[id].icv >= ICV_DYN && entries[id].icv <= ICV_FINAL;
-    bool is_task = scope == ompd_scope_task || scope == ompd_scope_implicit_task;
-    return scope == entries[id].scope ||
-                   (is_task && (of_tasks || entries[id].scope == ompd_scope_task))
-               ? ompd_rc_ok
-               : ompd_rc_incompatible;
+    if (scope == ompd_scope_task || scope == ompd_scope_implicit_task)
+        fits =
+            entry->scope == ompd_scope_task || (entry->icv >= ICV_DYN && entry->icv <= ICV_FINAL);
+    else if (takes_parallel_handle(scope))
+        fits = entry->scope == ompd_scope_parallel || icv_is_of_region(entry->icv);
+    return fits ? ompd_rc_ok : ompd_rc_incompatible;
 }
 
 ompd_rc_t ompd_get_icv_from_scope(void *handle, ompd_scope_t scope, ompd_icv_id_t id,
@@ -171,38 +228,4 @@ ompd_rc_t ompd_get_icv_string_from_scope(void *handle, ompd_scope_t scope, ompd_
     TRY(query(handle, scope, entries[id].icv, &target, &found));
     TRY(icv_format(target, entries[id].icv, &found, text));
     return target_copy_string(target, text, string);
-}
-
-static ompd_rc_t ask_tool_data(struct loaded_runtime *runtime, const struct runtime_thread *thread,
-                               const struct runtime_region *region, const struct runtime_task *task,
-                               uint64_t *data)
-{
-    return runtime->backend->tool_data
-               ? runtime->backend->tool_data(runtime, thread, region, task, data)
-               : ompd_rc_unsupported;
-}
-
-ompd_rc_t ompd_get_tool_data(void *handle, ompd_scope_t scope, ompd_word_t *value,
-                             ompd_address_t *pointer)
-{
-    REQUIRE(handle, value && pointer);
-    uint64_t data;
-    if (scope == ompd_scope_thread) {
-        ompd_thread_handle_t *thread = handle;
-        TRY(thread_follow(thread));
-        TRY(ask_tool_data(thread->runtime, &thread->thread, NULL, NULL, &data));
-    } else if (scope == ompd_scope_parallel) {
-        const ompd_parallel_handle_t *parallel = handle;
-        TRY(parallel->ended.size
-                ? ompd_rc_unavailable
-                : ask_tool_data(parallel->runtime, NULL, &parallel->region, NULL, &data));
-    } else if (scope == ompd_scope_task || scope == ompd_scope_implicit_task) {
-        const ompd_task_handle_t *task = handle;
-        TRY(ask_tool_data(task->runtime, NULL, NULL, &task->task, &data));
-    } else {
-        return ompd_rc_bad_input;
-    }
-    *value = (ompd_word_t)data;
-    *pointer = (ompd_address_t){ompd_segment_none, data};
-    return ompd_rc_ok;
 }

@@ -1,10 +1,16 @@
-/* The library as a whole. Its only state is the tool's table of callbacks. */
+/* The library as a whole. Its only state is the tool's table of callbacks, and its version. */
 #include "ompd/api/api.h"
 
 enum { OPENMP_5_0 = 201811, OPENMP_5_1 = 202011, OPENMP_5_2 = 202111, OPENMP_6_0 = 202411 };
 
 static ompd_callbacks_t tool;
+static ompd_word_t tool_version;
 static bool initialized;
+
+bool library_tool_is_oldest(void)
+{
+    return tool_version == OPENMP_5_0;
+}
 
 const ompd_callbacks_t *library_callbacks(void)
 {
@@ -27,6 +33,7 @@ ompd_rc_t ompd_initialize(ompd_word_t api_version, const ompd_callbacks_t *callb
         !callbacks->symbol_addr_lookup || !callbacks->read_memory)
         return ompd_rc_bad_input;
     tool = *callbacks;
+    tool_version = api_version;
     initialized = true;
     return ompd_rc_ok;
 }

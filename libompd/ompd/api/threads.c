@@ -143,3 +143,11 @@ ompd_rc_t ompd_get_device_from_thread(ompd_thread_handle_t *thread,
     *space = thread->space;
     return ompd_rc_ok;
 }
+
+ompd_rc_t ompdx_is_helper_thread(ompd_thread_handle_t *thread, bool *is_helper)
+{
+    REQUIRE(thread, is_helper);
+    const struct backend *backend = thread->runtime->backend;
+    *is_helper = backend->is_helper && backend->is_helper(thread->runtime, &thread->thread);
+    return ompd_rc_ok;
+}

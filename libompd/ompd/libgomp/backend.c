@@ -18,7 +18,9 @@ const struct backend libgomp_backend = {
     .icvs = ICV_ALL &
             ~(ICV_BIT(ICV_STACKSIZE) | ICV_BIT(ICV_DEBUG) | ICV_BIT(ICV_DISPLAY_AFFINITY) |
               ICV_BIT(ICV_TOOL) | ICV_BIT(ICV_TOOL_LIBRARIES) | ICV_BIT(ICV_TOOL_VERBOSE_INIT) |
-              ICV_BIT(ICV_NUM_PROCS) | ICV_BIT(ICV_TARGET_OFFLOAD) | ICV_BIT(ICV_WAIT_POLICY)),
+              ICV_BIT(ICV_TARGET_OFFLOAD) | ICV_BIT(ICV_WAIT_POLICY)),
+    .unsure_icvs = ICV_BIT(ICV_NUM_PROCS),
+    .own_variables = "GOMP_",
     .attach = gomp_attach,
     .detach = gomp_detach,
     .omp_version = omp_version,

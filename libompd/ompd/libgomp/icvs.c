@@ -140,6 +140,12 @@ ompd_rc_t gomp_icv(struct loaded_runtime *runtime, enum icv icv, struct icv_owne
 {
     if (owner.task)
         return task_icv(runtime, icv, owner.task, value);
+    if (owner.region)
+        return gomp_league_icv(runtime, icv, owner.region, value);
+    if (icv == ICV_NUM_PROCS)
+        return gomp_processor_count(runtime, value);
+    if (icv == ICV_PLACE_PARTITION)
+        return gomp_place_partition(runtime, owner.thread, value);
     if (owner.thread) {
         struct record thread;
         if (gomp_of(runtime)->generation == GOMP_9)

@@ -130,6 +130,13 @@ ompd_rc_t gomp_find_list(struct loaded_runtime *runtime, enum icv icv, uint64_t 
 ompd_rc_t gomp_icv(struct loaded_runtime *runtime, enum icv icv, struct icv_owner owner,
                    struct icv_value *value);
 
+/* placement.c */
+ompd_rc_t gomp_league_icv(struct loaded_runtime *runtime, enum icv icv,
+                          const struct runtime_region *region, struct icv_value *value);
+ompd_rc_t gomp_place_partition(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                               struct icv_value *value);
+ompd_rc_t gomp_processor_count(struct loaded_runtime *runtime, struct icv_value *value);
+
 /* pending.c */
 ompd_rc_t gomp_visit_pending(struct loaded_runtime *runtime, const struct runtime_region *region,
                              const struct task_visitor *visitor);

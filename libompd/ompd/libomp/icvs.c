@@ -196,6 +196,10 @@ ompd_rc_t kmp_icv(struct loaded_runtime *runtime, enum icv icv, struct icv_owner
 {
     if (owner.task)
         return task_icv(runtime, icv, owner.task, value);
+    if (owner.region)
+        return kmp_league_icv(runtime, icv, owner.region, value);
+    if (icv == ICV_PLACE_PARTITION)
+        return kmp_place_partition(runtime, owner.thread, value);
     return owner.thread ? default_allocator(runtime, owner.thread, value)
                         : global_icv(runtime, icv, value);
 }

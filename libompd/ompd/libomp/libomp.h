@@ -27,7 +27,7 @@ struct kmp {
     uint64_t settings, lock_table;     /* likewise */
     uint64_t print_format;
     size_t setting_count;
-    uint32_t allocator_offset;
+    uint32_t allocator_offset, partition_offset;
     uint64_t last_late_member; /* where the last search of a distributed barrier ended */
     uint64_t proven_stack;     /* see task_order.c */
     uint64_t fork_return;
@@ -100,6 +100,7 @@ ompd_rc_t kmp_thread_by_gtid(struct loaded_runtime *runtime, int32_t gtid, struc
 ompd_rc_t kmp_read_thread(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                           struct record *record);
 bool kmp_may_be_helper(const struct loaded_runtime *runtime, const struct record *thread);
+bool kmp_is_helper(struct loaded_runtime *runtime, const struct runtime_thread *thread);
 void kmp_detach(struct loaded_runtime *runtime);
 ompd_rc_t kmp_find_thread(struct loaded_runtime *runtime, uint64_t pthread, bool is_listed,
                           struct runtime_thread *thread);
@@ -171,6 +172,12 @@ ompd_rc_t kmp_icv(struct loaded_runtime *runtime, enum icv icv, struct icv_owner
 
 bool kmp_quick_icv(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                    enum icv icv, struct icv_value *value);
+
+/* placement.c */
+ompd_rc_t kmp_league_icv(struct loaded_runtime *runtime, enum icv icv,
+                         const struct runtime_region *region, struct icv_value *value);
+ompd_rc_t kmp_place_partition(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                              struct icv_value *value);
 
 /* pending.c */
 ompd_rc_t kmp_visit_pending(struct loaded_runtime *runtime, const struct runtime_region *region,

@@ -146,15 +146,34 @@ bool kmp_may_be_helper(const struct loaded_runtime *runtime, const struct record
 }
 
 /* The hidden helpers wait in a region of the runtime's own, which takes no arguments. */
+static bool is_helpers_team(const struct loaded_runtime *runtime, const struct record *team)
+{
+    return KMP_INT(runtime, team, team_level) == 1 && !KMP_INT(runtime, team, team_serialized) &&
+           KMP_INT(runtime, team, team_argument_count) == 0 &&
+           range_holds(runtime->module.extent, KMP_WORD(runtime, team, team_function));
+}
+
+/* Their primary never leaves that region, and they have the slots from its own on. */
+bool kmp_is_helper(struct loaded_runtime *runtime, const struct runtime_thread *thread)
+{
+    struct record own, primary, team;
+    if (KMP_READ(runtime, thread, thread->address, &own) != ompd_rc_ok)
+        return false;
+    int32_t gtid = KMP_INT(runtime, &own, thread_gtid);
+    return gtid >= FIRST_HELPER_GTID && gtid <= LAST_HELPER_GTID &&
+           kmp_thread_by_gtid(runtime, FIRST_HELPER_GTID, &primary) == ompd_rc_ok &&
+           KMP_INT(runtime, &primary, thread_number) == 0 &&
+           KMP_READ(runtime, team, KMP_WORD(runtime, &primary, thread_team), &team) == ompd_rc_ok &&
+           is_helpers_team(runtime, &team) &&
+           gtid - FIRST_HELPER_GTID < KMP_INT(runtime, &team, team_size);
+}
+
 static bool is_resting_helper(const struct loaded_runtime *runtime, const struct kmp_place *place)
 {
     uint64_t implicit_task = KMP_WORD(runtime, &place->team, team_implicit_tasks) +
                              (uint64_t)place->thread_num * kmp_layout_of(runtime)->task_size;
     return KMP_INT(runtime, &place->thread, thread_gtid) <= LAST_HELPER_GTID &&
-           KMP_INT(runtime, &place->team, team_level) == 1 &&
-           !KMP_INT(runtime, &place->team, team_serialized) &&
-           KMP_INT(runtime, &place->team, team_argument_count) == 0 &&
-           range_holds(runtime->module.extent, KMP_WORD(runtime, &place->team, team_function)) &&
+           is_helpers_team(runtime, &place->team) &&
            KMP_WORD(runtime, &place->thread, thread_task) == implicit_task;
 }
 

@@ -20,6 +20,7 @@ struct scan {
     const struct loaded_module *module;
     struct code_facts *facts;
     struct value registers[CPU_REGISTERS];
+    uint64_t last_int; /* the offset in the last load through an unknown pointer, if of an int */
     ompd_rc_t rc;
 };
 
@@ -60,12 +61,23 @@ static void note_tls(struct scan *scan, struct value variable, uint64_t field)
         scan->facts->tls_offset = variable.number + field;
 }
 
+static void note_field(struct scan *scan, const struct machine_step *load)
+{
+    struct code_facts *facts = scan->facts;
+    bool is_int = load->width == sizeof(int32_t);
+    if (!facts->returns)
+        facts->last_field = load->offset;
+    if (!facts->int_pair && is_int && load->offset == scan->last_int + sizeof(int32_t))
+        facts->int_pair = scan->last_int;
+    scan->last_int = is_int ? load->offset : 0;
+}
+
 static struct value run_load(struct scan *scan, const struct machine_step *load, struct value base)
 {
     uint64_t address = base.number + load->offset;
     if (base.kind != CONSTANT) {
-        if (!scan->facts->returns && base.kind != FRAME)
-            scan->facts->last_field = load->offset;
+        if (base.kind != FRAME)
+            note_field(scan, load);
         return (struct value){UNKNOWN, 0};
     }
     struct value contents = {load->width == 8 ? CONTENTS : UNKNOWN, address};
@@ -170,7 +182,7 @@ ompd_rc_t code_scan(const struct target *target, const struct cpu *cpu,
         size += rest;
 
     *facts = (struct code_facts){0};
-    struct scan scan = {target, cpu, module, facts, {{UNKNOWN, 0}}, ompd_rc_ok};
+    struct scan scan = {.target = target, .cpu = cpu, .module = module, .facts = facts};
     for (size_t i = 0; i < COUNT_OF(cpu->arguments); i++)
         scan.registers[cpu->arguments[i]] = (struct value){ARGUMENT, i};
     scan.registers[cpu->stack_pointer].kind = FRAME;

@@ -20,6 +20,9 @@ struct code_facts {
     uint64_t first_callee; /* called directly, or 0 */
     uint64_t last_field;   /* the offset in the last load through an unknown pointer */
 
+    /* The first of two neighbouring ints that are loaded one after the other, or 0. */
+    uint64_t int_pair;
+
     /* The first thread-local access, from the thread pointer; 0 if there is none. */
     uint64_t tls_offset;
 

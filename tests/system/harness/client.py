@@ -7,7 +7,7 @@ from pathlib import Path
 
 CODES = """ok unavailable stale_handle bad_input error unsupported needs_state_tracking incompatible
 device_read_error device_write_error nomem incomplete callback_error incompatible_handle""".split()
-ADDRESS_SPACE, THREAD, PARALLEL, IMPLICIT_TASK, TASK = range(2, 7)
+ADDRESS_SPACE, THREAD, PARALLEL, IMPLICIT_TASK, TASK, TEAMS, TARGET = range(2, 9)
 PTHREAD_ID, LWP_ID = 0, 1
 STATE_UNDEFINED = 0x102
 TASK_ICVS = "nthreads dyn thread-limit max-active-levels bind final-task".split()
@@ -58,7 +58,7 @@ class LiveProcess:
 
 
 class Library:
-    def __init__(self, path):
+    def __init__(self, path, version=None):
         self._library = ctypes.CDLL(str(path))
         self.blocks, self.targets, self.printed = set(), [None], []
         words = POINTER(c_uint64)
@@ -71,7 +71,7 @@ class Library:
             CFUNCTYPE(c_int, c_uint64, c_uint64, words, c_uint64, c_void_p)(self._read),
         ]
         table = (c_void_p * 11)(*(ctypes.cast(each, c_void_p) for each in self._callbacks))
-        self.call("initialize", self.get("get_api_version", kind=c_int64), table)
+        self.call("initialize", version or self.get("get_api_version", kind=c_int64), table)
 
     def _alloc(self, size, result):
         result[0] = libc.malloc(c_uint64(size))
