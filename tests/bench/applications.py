@@ -4,6 +4,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -95,17 +96,33 @@ def compare(application, sign, others):
     return [[statistics.median(column) for column in zip(*looks)] for looks in zip(*rounds)]
 
 
+APPLICATIONS = (
+    ("PyTorch", pytorch, "team of 2"),
+    # Debian's build has the runtime, but not the package that uses it for forces.
+    ("LAMMPS", lammps, "Verlet::run"),
+    ("GROMACS", gromacs, "do_force"),
+)
+
+
+def default_looks(count):
+    """Yields each application's name, the median seconds, and how many looks had each finding."""
+    for name, application, sign in APPLICATIONS:
+        seconds, findings = [], Counter()
+        with computing(application, sign) as program:
+            for _ in range(count):
+                began = time.perf_counter()
+                done = tools.run_inspector("--json", "-p", program.pid)
+                seconds.append(time.perf_counter() - began)
+                findings.update({each["kind"] for each in tools.json_in(done.stdout)["findings"]})
+        yield name, statistics.median(seconds), findings
+
+
 def comparisons():
     """Yields what is compared, our seconds, the other's, and the goal for their ratio."""
     eu_stack = ["eu-stack", "-p"]
     pystack = [PYTORCH / "pystack", "remote", "--native-all"]
     pystack_pause = None
-    for name, application, sign in (
-        ("PyTorch", pytorch, "team of 2"),
-        # Debian's build has the runtime, but not the package that uses it for forces.
-        ("LAMMPS", lammps, "Verlet::run"),
-        ("GROMACS", gromacs, "do_force"),
-    ):
+    for name, application, sign in APPLICATIONS:
         ours, with_eu_stack, with_pystack = compare(application, sign, [eu_stack, pystack])
         yield f"One look at {name}, against eu-stack", ours[0], with_eu_stack[0], 5
         # pystack soon gives up on a process that is not Python, so PyTorch sets the bar.

@@ -252,6 +252,42 @@ def looks():
         faster(*comparison)
 
 
+def healthy():
+    for name, seconds, findings in applications.default_looks(200):
+        is_met = not (findings["deadlock"] or findings["stall"]) and findings["straggler"] <= 4
+        found = ", ".join(f"{count} {kind}" for kind, count in findings.items()) or "no finding"
+        row(f"200 default looks at {name}", ms(seconds), found, "", "at most 4 stragglers", is_met)
+
+
+def watch():
+    def steps_in(program, action):
+        """The steps that the program makes in each second meanwhile."""
+        first = program.records("steps")[-1]
+        result = action()
+        last = program.records("steps")[-1]
+        return (last["steps"] - first["steps"]) / (last["seconds"] - first["seconds"]), result
+
+    for build in BOTH:
+        with running(build, "paces.c", "lopsided", variables={}) as program:
+            time.sleep(0.5)
+            alone, watched, shares = [], [], []
+            for _ in range(ROUNDS):
+                alone.append(steps_in(program, lambda: time.sleep(5))[0])
+                rate, report = steps_in(
+                    program, lambda: tools.report_of("--watch", 5, "-p", program.pid)
+                )
+                early = report["observation"]["regions"][0]["members"][0]
+                watched.append(rate)
+                shares.append(early["at_barriers"] / (early["at_barriers"] + early["working"]))
+        slowdown = statistics.median(alone) / statistics.median(watched) - 1
+        row(
+            f"--watch on {build.kind}: slowdown", f"{slowdown:+.1%}", "", "", "2%", slowdown <= 0.02
+        )
+        error = statistics.median(abs(share - 2 / 3) for share in shares)
+        what = f"--watch 5 on {build.kind}: error in a barrier's share of two thirds"
+        row(what, f"{error * 100:.1f} points", "", "", "5 points", error <= 0.05)
+
+
 def large_looks():
     def one_look(*arguments, **options):
         with running(GCC, *arguments, **options) as program:
@@ -358,7 +394,7 @@ def main():
     print(f"{model and model[1]}, {output_of('nproc').strip()} cores\n")
     print("| What | Ours | Other | Ratio | Goal |\n|---|--:|--:|--:|---|")
     sections = [library, discovery, gdb, round_trips, inspector, pause, looks, large_looks]
-    for section in (*sections, gdb_tree, scaling, merge, agent):
+    for section in (*sections, healthy, watch, gdb_tree, scaling, merge, agent):
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             section()
 

@@ -1,4 +1,4 @@
-"""Calls a parallel loop that calls back into Python. PyDLL keeps the GIL meanwhile; CDLL does not."""
+"""Calls a parallel loop that calls back into Python. PyDLL keeps the GIL; CDLL frees it."""
 
 import ctypes
 import json

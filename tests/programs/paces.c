@@ -22,6 +22,27 @@ SCENARIO(imbalanced)
     }
 }
 
+__attribute__((noinline)) static void compute(int rounds)
+{
+    double value = total;
+    for (int i = 0; i < rounds; i++)
+        value = value * 0.999 + i;
+    total = value > 0;
+}
+
+/* The same imbalance in computing, with the pace said often, so that a slowdown can be measured. */
+SCENARIO(lopsided)
+{
+    expect(1);
+    arrive();
+    for (int steps = 0;; steps++) {
+#pragma omp parallel num_threads(2)
+        compute(omp_get_thread_num() ? 300000 : 100000);
+        if (steps % 20 == 0)
+            say("\"steps\":%d,\"seconds\":%f", steps, omp_get_wtime());
+    }
+}
+
 /* Its arguments are the threads, and the processors that they may use. */
 SCENARIO(busy)
 {

@@ -219,3 +219,16 @@ SCENARIO(short_team)
     meet(argument(1, 3));
     sleep(300);
 }
+
+/* A correct program, which libomp 14 does not finish under KMP_HOT_TEAMS_MAX_LEVEL=0. */
+SCENARIO(larger_team_with_tasks)
+{
+    expect(1);
+#pragma omp parallel num_threads(2)
+    post(&result);
+    arrive();
+#pragma omp parallel num_threads(4)
+#pragma omp task
+    post(&result);
+    park();
+}

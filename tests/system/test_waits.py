@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 from harness import builds, summary, tools
@@ -64,6 +65,14 @@ def await_finding(program, kind):
         return done.stdout and tools.findings(tools.json_in(done.stdout), kind)
 
     return wait_until(found, kind)[0]
+
+
+@pytest.mark.skipif(not Path("/usr/lib/llvm-14").exists(), reason="only libomp 14 has this fault")
+def test_a_stall_inside_the_runtime(start):
+    program = start(CLANG, "waits.c", "larger_team_with_tasks", KMP_HOT_TEAMS_MAX_LEVEL="0")
+    assert "the runtime itself is the suspect" in await_finding(program, "stall")["message"]
+    healthy = start(CLANG, "waits.c", "larger_team_with_tasks")
+    assert not kinds(tools.report_of("-p", healthy.pid))
 
 
 def callers(build):

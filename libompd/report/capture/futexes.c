@@ -149,6 +149,13 @@ static bool read_refused_mutex(struct capture *capture, struct thread *thread,
     return true;
 }
 
+/* A joiner sleeps on the id in the other thread's descriptor, which the kernel clears at its end. */
+static bool looks_like_join(struct capture *capture, const struct futex_call *call)
+{
+    struct thread *joined = call->expected ? thread_by_own_lwp(capture, (int)call->expected) : NULL;
+    return joined && joined == thread_around(capture, call->address);
+}
+
 static void identify(struct capture *capture, struct thread *thread, enum wait_kind called,
                      const struct futex_call *call)
 {
@@ -183,6 +190,8 @@ void read_futex_wait(struct capture *capture, struct thread *thread, enum wait_k
     if (call.operation != FUTEX_WAIT && call.operation != FUTEX_WAIT_BITSET &&
         !is_priority_lock(&call))
         return;
+    if (!called && looks_like_join(capture, &call))
+        called = WAIT_JOIN;
     *wait = (struct wait){.kind = called ? called : WAIT_FUTEX,
                           .object = call.address,
                           .identity = call.address,

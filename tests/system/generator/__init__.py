@@ -1,7 +1,7 @@
 """Makes a program from a seed, and scores a report against what that program has recorded.
 
 A program warms up with random healthy work (`work`). It then goes down through random constructs
-(`settings`), and inside the last one acts out a plot (`plots`): a deadlock, or a healthy twin of
+(`settings`), and inside the last one acts out a plot (`plots`): a hang, or a healthy twin of
 one. `variants` chooses how it is built and run, and `scoring` judges the report.
 """
 

@@ -128,6 +128,37 @@ def task_waits_for_a_sleeper(source):
     return awaited_task(source, is_held_by_parent=False)
 
 
+def joined(source, is_held_by_joiner):
+    """A member joins a helper thread, which wants a resource."""
+    resource, held, cause = source.resource(), source.counter(), CAUSE * is_held_by_joiner
+    start, join = source.helper_thread(f"{cause}await(&{held}, 1);\n{source.wants(resource)}")
+    joiner = cause + start + source.waits("join") + join
+    holding = source.holding(
+        resource, f"post(&{held});\n" + (joiner if is_held_by_joiner else source.sleeps())
+    )
+    return cast(source, [holding] if is_held_by_joiner else [holding, joiner])
+
+
+@plot("deadlock")
+def held_while_joining(source):
+    return joined(source, is_held_by_joiner=True)
+
+
+@plot()
+def joining_behind_a_sleeper(source):
+    return joined(source, is_held_by_joiner=False)
+
+
+@plot("stall")
+def signal_that_never_comes(source):
+    return cast(source, [CAUSE + source.sometimes_function(source.awaits_signal())])
+
+
+@plot()
+def signal_from_a_sleeper(source):
+    return cast(source, [source.sometimes_function(source.awaits_signal()), source.sleeps()])
+
+
 @plot(keeps_moving=True)
 def busy(source):
     resources = [source.resource() for _ in range(3)]

@@ -9,11 +9,16 @@ HARMLESS = {"contention", "straggler", "oversubscription"}
 OPENMP_WAITS = {"barrier", "taskwait", "taskgroup", "lock", "nest_lock", "critical"}
 
 
+def wait_of(thread):
+    return thread["waits_for"] or thread.get("other_wait") or {}
+
+
 def wait_outcome(thread, record):
-    wait = thread["waits_for"]
     if record["waits"] == "nothing":
-        return "wrong" if wait and wait["blocked"] else "right"
-    if not wait:
+        return "wrong" if (thread["waits_for"] or {}).get("blocked") else "right"
+    wait = wait_of(thread)
+    # "futex" is true of every such wait, and says that its kind is not known.
+    if not wait or wait["kind"] == "futex":
         is_called_working = (thread["state"], thread["state_certainty"]) == ("working", "exact")
         return "wrong" if is_called_working and record["waits"] in OPENMP_WAITS else "unknown"
     if "name" in record and wait["name"] not in (None, record["name"]):
@@ -30,20 +35,21 @@ def score_threads(records, report):
         if record["waits"] != "unscored":
             facts["wait", record["role"]] = wait_outcome(threads[lwp], record)
         if "name" in record:
-            owner = (threads[lwp]["waits_for"] or {}).get("owner")
+            owner = wait_of(threads[lwp]).get("owner")
             facts["owner", record["role"]] = outcome_of(owner, holders[record["name"]])
     return facts
 
 
 def finding_outcome(plot, records, finding):
     """None for a finding that is true, but is not the one that was planted."""
-    if finding["kind"] in HARMLESS or (finding["kind"] == "stall" and not plot.keeps_moving):
+    if finding["kind"] in HARMLESS or (finding["kind"], plot.finding) == ("stall", "deadlock"):
         return None
     if finding["kind"] != plot.finding:
         return "wrong"
     named = set(finding["threads"])
     causes = {record["lwp"] for record in records if "causes" in record}
-    if named == causes:
+    # A stall singles out no one: it also names those who wait behind its cause.
+    if named == causes or (plot.finding == "stall" and named > causes):
         return "right"
     # With no owner known, those who merely wait for a lock of the cycle look like its members.
     waiters = {record["lwp"] for record in records if "name" in record}

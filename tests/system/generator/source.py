@@ -5,12 +5,33 @@ A thread says what it is about to wait for, and its last word is the truth about
 
 from dataclasses import dataclass
 
-KINDS = ("lock", "nest_lock", "critical", "mutex")
-TYPES = {"lock": "omp_lock_t", "nest_lock": "omp_nest_lock_t", "mutex": "pthread_mutex_t"}
+KINDS = ("lock", "nest_lock", "critical", "mutex", "rwlock")
+TYPES = {
+    "lock": "omp_lock_t",
+    "nest_lock": "omp_nest_lock_t",
+    "mutex": "pthread_mutex_t",
+    "rwlock": "pthread_rwlock_t",
+}
 ROUTINES = {
     "lock": ("omp_init_lock(&{})", "omp_set_lock", "omp_unset_lock"),
     "nest_lock": ("omp_init_nest_lock(&{})", "omp_set_nest_lock", "omp_unset_nest_lock"),
     "mutex": ("pthread_mutex_init(&{}, NULL)", "pthread_mutex_lock", "pthread_mutex_unlock"),
+    "rwlock": ("pthread_rwlock_init(&{}, NULL)", "pthread_rwlock_wrlock", "pthread_rwlock_unlock"),
+}
+# Waits that no known thread can end: the type of the object, its set-up, and the wait.
+SIGNALS = {
+    "semaphore": ("sem_t", "sem_init(&{0}, 0, 0);", "sem_wait(&{0});"),
+    "pthread_barrier": (
+        "pthread_barrier_t",
+        "pthread_barrier_init(&{0}, NULL, 2);",
+        "pthread_barrier_wait(&{0});",
+    ),
+    "condition": (
+        "pthread_cond_t",
+        "pthread_cond_init(&{0}, NULL);",
+        "{{ static pthread_mutex_t own; pthread_mutex_lock(&own); pthread_cond_wait(&{0}, &own); }}",
+    ),
+    "spin": ("volatile int", "", "while (!{0}) continue;"),
 }
 TOUCH = "post(&touched);\n"
 ALLOW_NESTING = "omp_set_max_active_levels(8);\n"
@@ -108,10 +129,18 @@ class Source:
     def wants(self, resource):
         return self.waits(resource.kind, name=resource.name) + resource.around(TOUCH)
 
+    def awaits_signal(self):
+        kind = self.chance.choice(list(SIGNALS))
+        name = self.new_name(f"the_{kind}")
+        declared, set_up, wait = SIGNALS[kind]
+        self._declarations.append(f"static {declared} {name};\n")
+        self._set_up.append(set_up.format(name) + "\n")
+        return f"{self.waits(kind)}{wait.format(name)}\n{TOUCH}"
+
     def text(self, code):
         return "".join(
             [
-                '#include "record.h"\n\nstatic int touched;\n',
+                '#include "record.h"\n\n#include <semaphore.h>\n\nstatic int touched;\n',
                 *self._declarations,
                 "SCENARIO(generated)\n{\n" + ALLOW_NESTING,
                 f"expect({self._arrival_count});\n",
