@@ -243,7 +243,7 @@ def check_consistency(report):
     assert not [
         each
         for each in report.get("findings", [])
-        if each["kind"] not in ("straggler", "contention")
+        if each["kind"] not in ("straggler", "contention", "stopped")
     ]
 
 

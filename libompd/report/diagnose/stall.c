@@ -21,9 +21,27 @@ static bool seems_stuck(const struct snapshot *snapshot, const struct thread *th
     return is_stuck(thread) || (snapshot->observation.looks <= 1 && thread->wait.kind == WAIT_SPIN);
 }
 
+/* Such a thread waits only because its teammates or their tasks have not finished. */
+static bool waits_for_team(const struct thread *thread)
+{
+    return thread->wait.kind == WAIT_BARRIER || is_task_wait(thread->wait.kind);
+}
+
+/* Every barrier has such a last moment, so only time can show that the runtime is at fault. */
+static bool waits_only_for_itself(const struct region *region)
+{
+    EACH_MEMBER (member, region)
+        if (!member->thread || member->thread->member != member || !waits_for_team(member->thread))
+            return false;
+    return region->level > 0 && !region->task_counts[STATUS_DETACHED];
+}
+
 bool is_stalled(const struct snapshot *snapshot)
 {
     bool any_stuck = false;
+    EACH (region, snapshot->regions)
+        if (snapshot->observation.looks <= 1 && waits_only_for_itself(region))
+            return false;
     EACH (thread, snapshot->threads) {
         if (!is_part_of_the_program(thread))
             continue;
@@ -32,12 +50,6 @@ bool is_stalled(const struct snapshot *snapshot)
         any_stuck = true;
     }
     return any_stuck;
-}
-
-/* Such a thread waits only because its teammates or their tasks have not finished. */
-static bool waits_for_team(const struct thread *thread)
-{
-    return thread->wait.kind == WAIT_BARRIER || is_task_wait(thread->wait.kind);
 }
 
 static bool is_inside_runtime(const struct thread *thread)

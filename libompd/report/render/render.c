@@ -41,10 +41,16 @@ static thread_list threads_that(struct output *output, bool (*test)(const struct
     return threads;
 }
 
+static bool works_for_the_program(const struct thread *thread)
+{
+    return is_part_of_the_program(thread) && !thread->wait.kind;
+}
+
 /* For a process that has no finding. */
 static void say_headline(struct output *output)
 {
     thread_list moving = threads_that(output, moves_the_program);
+    thread_list all = threads_that(output, is_part_of_the_program);
     if (output->snapshot->problems.count && !moving.count) {
         SAY(output, "Not all could be read, so a hang or a crash is not ruled out.\n");
     } else if (moving.count) {
@@ -53,9 +59,10 @@ static void say_headline(struct output *output)
     } else if (output->snapshot->observation.looks > 1) {
         SAY(output, "It has not moved in %s, but what it waits for may still come.\n",
             observed_time_text(output));
-        say_wrapped(output,
-                    TEXT(output, "Now %s.",
-                         activities_text(output, threads_that(output, is_part_of_the_program))));
+        say_wrapped(output, TEXT(output, "Now %s.", activities_text(output, all)));
+    } else if (all.count && !threads_that(output, works_for_the_program).count) {
+        SAY(output, "Every thread waits, but what it waits for may still come.\n");
+        say_wrapped(output, TEXT(output, "Now %s.", activities_text(output, all)));
     } else {
         SAY(output, "No deadlock, straggler or crash was found.\n");
     }
