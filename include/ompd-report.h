@@ -15,6 +15,8 @@ extern "C" {
  * only in a report that was opened by ompdr_open_version with N or more. */
 #define OMPDR_VERSION 2
 
+#define OMPDR_THREAD_POINTER (-1)
+
 /* A physical frame: no inlined call, and no tail call. */
 typedef struct ompdr_frame_t {
     uint64_t pc, sp;
@@ -72,7 +74,8 @@ typedef struct ompdr_host_t {
     /* Innermost first. */
     size_t (*frames)(void *data, int lwp, const ompdr_frame_t **frames);
     /* By DWARF number. Past the innermost frame, only registers that calls preserve are asked for.
-     */
+     * Since version 2, a host whose facts lack the thread pointer may be asked for that register,
+     * as OMPDR_THREAD_POINTER. */
     bool (*frame_register)(void *data, int lwp, size_t frame, int number, uint64_t *value);
     /* The linker's name of the function or variable that holds `address`, or null. */
     const char *(*symbol)(void *data, uint64_t address, uint64_t *start);

@@ -109,6 +109,9 @@ class Host:
         return len(frames)
 
     def frame_register(self, lwp: int, index: int, number: int, value: "Any") -> bool:
+        if number == native.THREAD_POINTER:
+            value[0] = self.identities.thread_pointer(self.threads[lwp])
+            return bool(value[0])
         stack = self.stack(lwp)
         if index >= len(stack.frames):
             return False

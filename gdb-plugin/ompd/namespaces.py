@@ -35,12 +35,15 @@ class Identities:
         if self._kernel_tells:
             ids = _ids_in_namespaces(self._inferior.pid, lwp_of(thread))
             return (ids[-1] if ids else 0), 0
-        self._borrowed.select(thread)
-        name = self._processor.thread_pointer_name
-        pointer = self._processor.read_special(gdb.newest_frame(), name) or 0
+        pointer = self.thread_pointer(thread)
         if self._ids_differ is None and pointer:
             self._ids_differ = self._recorded_id(pointer) != lwp_of(thread)
         return 0, pointer
+
+    def thread_pointer(self, thread: gdb.InferiorThread) -> int:
+        self._borrowed.select(thread)
+        name = self._processor.thread_pointer_name
+        return self._processor.read_special(gdb.newest_frame(), name) or 0
 
     def without_doubles(self, threads: "list[gdb.InferiorThread]") -> "list[gdb.InferiorThread]":
         """In a core that was written from outside the namespace, GDB lists each thread again.

@@ -19,6 +19,7 @@ import gdb
 from .paths import library_path
 
 VERSION = 2  # OMPDR_VERSION
+THREAD_POINTER = -1
 VIEWS = "report json dot why tree threads tasks locks env parallel icvs backtrace".split()
 # An ompdr_frame_t, up to `inferred`. There may be millions, and packing is quicker than ctypes.
 FRAME = struct.Struct("QQ??6x")
@@ -110,6 +111,7 @@ def _load() -> ctypes.PyDLL:
         ("begin_again", None, c_void_p, c_void_p),
         ("register_name", c_char_p, c_int, c_int),
         ("is_outlined", c_bool, c_char_p),
+        ("is_fatal", c_bool, c_void_p),
         ("obstacle", c_char_p, c_void_p),
         ("render", c_void_p, c_void_p, c_int, c_void_p),
         ("free", None, c_void_p),

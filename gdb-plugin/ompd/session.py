@@ -16,8 +16,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# GDB's own: SIGINT, SIGTRAP and SIGSTOP.
-DEBUGGER_SIGNALS = (0, 2, 5, 19)
+# GDB's own: SIGINT and SIGSTOP. The report tells its SIGTRAP from the program's.
+DEBUGGER_SIGNALS = (0, 2, 19)
+SIGTRAP = 5
 FAULT_SIGNALS = (7, 11)
 
 _sessions: "dict[int, Session]" = {}
@@ -101,9 +102,12 @@ class Session:
                 )
             except gdb.error:
                 continue  # This thread got no signal.
-            if number not in DEBUGGER_SIGNALS:
-                stop.signal, stop.signalled_lwp = number, lwp
-                stop.signal_code, stop.signal_detail = code, detail & WORD_MASK
+            if number in DEBUGGER_SIGNALS or (number == SIGTRAP and stop.signal):
+                continue
+            stop.signal, stop.signalled_lwp = number, lwp
+            stop.signal_code, stop.signal_detail = code, detail & WORD_MASK
+            # A thread that was at a breakpoint earlier must not hide the crash of another.
+            if number != SIGTRAP:
                 return
 
     def begin(self, threads: "list[gdb.InferiorThread]", whole: bool = False) -> None:

@@ -10,7 +10,9 @@ def _show(view: str, words: "list[str]", whole: bool = False, everything: bool =
     if words:
         return NotImplemented
     current = session.of_selected_thread() if view in ("icvs", "env") else session.current(whole)
-    current.require_runtime()
+    # A crash has a cause even if the runtime has been unloaded.
+    if view != "why" or not current.call("is_fatal"):
+        current.require_runtime()
     write(current.render(view, everything))
     return None
 

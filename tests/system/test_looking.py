@@ -1,6 +1,7 @@
 """A look leaves a live process as it was, and works wherever and however that process runs."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -131,7 +132,7 @@ def contain(launch, tmp_path):
 @pytest.mark.parametrize("build", BOTH, ids=str)
 def test_a_process_in_a_container(build, contain, start):
     def findings(program):
-        return tools.inspect("--show", "why", "-p", program.pid)
+        return re.sub("LWPs: .*", "", tools.inspect("--show", "why", "-p", program.pid))
 
     expected = findings(start(build, "hangs.c", "mutex_order", **PASSIVE))
     assert "Deadlock" in expected and "hangs.c:" in expected

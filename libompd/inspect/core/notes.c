@@ -41,9 +41,9 @@ static struct image_thread *read_status(struct image *image, struct note note)
     memcpy(registers, bytes + REGISTERS_AT, sizeof registers);
     if (status.pr_pid <= 0 || image_thread(image, status.pr_pid))
         return NULL;
-    /* The thread that got the signal comes first. A debugger's own signals are no news. */
+    /* The thread that got the signal comes first. A debugger's stop is no news. */
     bool is_first = image->now.threads.count == 0;
-    if (is_first && status.pr_cursig != SIGSTOP && status.pr_cursig != SIGTRAP) {
+    if (is_first && status.pr_cursig != SIGSTOP) {
         image->stop.signal = status.pr_cursig;
         image->stop.signalled_lwp = status.pr_pid;
     }

@@ -125,6 +125,6 @@ void capture_process(struct capture *capture)
     find_owners(capture);
     read_team_requests(capture);
     find_runtimes_in_use(capture);
-    read_signal(capture);
+    read_crash(capture);
     snapshot->process.rank = read_rank(capture);
 }

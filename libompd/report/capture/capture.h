@@ -129,6 +129,11 @@ struct stop {
     void *region_tree, *task_tree;
     size_t member_count;
     int walk_count;
+
+    /* What describing a crash needs. */
+    size_t crash_frame;  /* the innermost that is not a handler's or the C++ library's */
+    uint64_t throw_site; /* if it is inferred from the code */
+    bool shows_runtime_frames;
 };
 
 struct capture {
@@ -255,6 +260,8 @@ void read_gil_wait(struct capture *capture, struct thread *thread);
 
 /* requests.c */
 void read_team_requests(struct capture *capture);
+/* The size of the team that a thread is making, or 0. */
+int read_size_being_forked(struct capture *capture, const struct thread *thread);
 
 /* holds.c */
 void find_service_threads(struct capture *capture);
@@ -266,8 +273,9 @@ uint64_t lock_identity(const struct thread *thread, enum wait_kind kind, uint64_
 /* rank.c */
 int read_rank(struct capture *capture);
 
-/* signal.c */
-void read_signal(struct capture *capture);
+/* crash.c */
+void read_crash(struct capture *capture);
+void describe_crash(struct capture *capture);
 
 /* constructs.c and describe.c add names and lines, for which the process need not be stopped. */
 
@@ -277,6 +285,11 @@ void describe_scopes(struct capture *capture, struct thread *thread);
 void describe_regions_of(struct capture *capture, struct thread *thread);
 /* The thread, and those that have forked its regions. */
 void describe_ancestors(struct capture *capture, struct thread *thread, bool with_lines);
+struct whereabouts whereabouts_at(struct capture *capture, const struct scope *scope,
+                                  uint64_t address);
+/* Where a thread was before the frames that are inside `first` came. */
+struct whereabouts whereabouts_from(struct capture *capture, const struct thread *thread,
+                                    size_t first);
 void describe_process(struct capture *capture);
 void describe_backtraces(struct capture *capture);
 void describe_holds(struct capture *capture);

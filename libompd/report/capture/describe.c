@@ -74,7 +74,7 @@ static const char *scope_origin(const struct scope *scope)
     return construct ? construct->written_in : NULL;
 }
 
-static struct whereabouts whereabouts_at(struct capture *capture, const struct scope *scope,
+struct whereabouts whereabouts_at(struct capture *capture, const struct scope *scope,
                                          uint64_t address)
 {
     const struct place *place = locate_place(capture, address);
@@ -103,12 +103,12 @@ static const struct instruction *last_jump(struct capture *capture, const struct
     return find_tail_call(&capture->code, captured->entry, CALL_MUTEX);
 }
 
-static void describe_whereabouts(struct capture *capture, struct thread *thread)
+static void describe_whereabouts(struct capture *capture, const struct scope *scope,
+                                 struct whereabouts *where)
 {
-    const struct scope *scope = thread->scopes.items[0];
+    const struct thread *thread = scope->thread;
     const struct frame *frames = thread->frames.items, *frame = scope_frame(capture, scope);
     const struct instruction *jump = last_jump(capture, scope, frame);
-    struct whereabouts *where = &thread->where;
     if (jump) {
         *where = whereabouts_at(capture, scope, jump->address);
         where->at_call = true;
@@ -123,6 +123,19 @@ static void describe_whereabouts(struct capture *capture, struct thread *thread)
         if (frame > frames + scope->first && !frame[-1].hidden && frame[-1].place->symbol)
             where->calls = physical_name(capture, frame[-1].place);
     }
+}
+
+struct whereabouts whereabouts_from(struct capture *capture, const struct thread *thread,
+                                    size_t first)
+{
+    const struct scope *scope = thread->scopes.items[0];
+    struct whereabouts where = {0};
+    while (first >= scope->end && outer_scope(scope))
+        scope = outer_scope(scope);
+    struct captured_scope part = *captured_scope(scope);
+    part.scope.first = first;
+    describe_whereabouts(capture, &part.scope, &where);
+    return where;
 }
 
 /* The line of the call that returns to `site`. */
@@ -211,9 +224,10 @@ void describe_process(struct capture *capture)
             describe_task(capture, task);
     EACH (thread, snapshot->threads) {
         describe_scopes(capture, thread);
-        describe_whereabouts(capture, thread);
+        describe_whereabouts(capture, thread->scopes.items[0], &thread->where);
         describe_wait(capture, thread);
     }
+    describe_crash(capture);
 }
 
 static int lowest_first(const void *first, const void *second)

@@ -15,13 +15,9 @@ static int argument_value(struct capture *capture, const struct scope *forker,
 }
 
 /* GCC passes the value of num_threads to the fork, and Clang to a call just before it. */
-static int clause_value(struct capture *capture, const struct region *region)
+static int clause_of_fork(struct capture *capture, const struct scope *forker)
 {
-    const struct scope *scope = region->members[0].implicit->scope;
-    const struct scope *forker = scope ? outer_scope(scope) : NULL;
     const struct runtime_call *fork = forker ? &captured_scope(forker)->call : NULL;
-    if (scope && captured_scope(scope)->inline_site)
-        return 1;
     if (!fork || !fork->instruction || fork->routine->kind != CALL_FORK)
         return NOT_KNOWN;
     if (fork->routine->argument == ARGUMENT_FIRST)
@@ -29,6 +25,26 @@ static int clause_value(struct capture *capture, const struct region *region)
     const struct instruction *push =
         find_earlier_call(&capture->code, fork->instruction->address, CALL_TEAM_SIZE);
     return push ? argument_value(capture, forker, push) : NO_CLAUSE;
+}
+
+static int clause_value(struct capture *capture, const struct region *region)
+{
+    const struct scope *scope = region->members[0].implicit->scope;
+    if (scope && captured_scope(scope)->inline_site)
+        return 1;
+    return clause_of_fork(capture, scope ? outer_scope(scope) : NULL);
+}
+
+int read_size_being_forked(struct capture *capture, const struct thread *thread)
+{
+    const struct scope *scope = thread->scopes.items[0];
+    /* libgomp enters the team before it creates the threads, and libomp afterwards. */
+    if (scope->edge && scope->task && scope->task->kind == TASK_IMPLICIT)
+        return scope->task->region->size;
+    ompd_word_t wanted = clause_of_fork(capture, scope->edge ? outer_scope(scope) : scope);
+    if (wanted == NO_CLAUSE && !read_task_icv(capture, thread->task, "nthreads-var", &wanted))
+        return 0;
+    return wanted > 0 && wanted <= INT_MAX ? (int)wanted : 0;
 }
 
 static int count_busy_threads(const struct snapshot *snapshot, int runtime)

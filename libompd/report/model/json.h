@@ -20,6 +20,11 @@ void finding_keys(struct fields fields, void *finding);
 void thread_keys(struct fields fields, void *thread);
 void region_keys(struct fields fields, void *region);
 void task_keys(struct fields fields, void *task);
+void tie_whereabouts(struct fields fields, const char *key, struct whereabouts *where);
+
+/* json_crash.c */
+void tie_crash(struct fields fields, struct snapshot *snapshot);
+void tie_cause(struct fields fields, enum cause *cause);
 
 /* json_observation.c */
 void observation_keys(struct fields fields, void *observation);

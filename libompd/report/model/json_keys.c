@@ -2,17 +2,6 @@
  * they say nothing. */
 #include "report/model/json.h"
 
-static void signal_keys(struct fields fields, void *structure)
-{
-    struct signal_event *signal = structure;
-    tie_thread(fields, "lwp", &signal->thread);
-    tie_flag(fields, "from_outside", &signal->is_from_outside);
-    fields = optional(fields);
-    tie_flag(fields, "has_address", &signal->has_address);
-    tie_address(fields, "address", &signal->address);
-    tie_flag(fields, "overflowed_stack", &signal->overflowed_stack);
-}
-
 void process_keys(struct fields fields, void *structure)
 {
     struct snapshot *snapshot = structure;
@@ -23,7 +12,7 @@ void process_keys(struct fields fields, void *structure)
     tie_number(fields, "signal", &snapshot->signal.number, 0);
     tie_number(fields, "rank", &process->rank, -1);
     fields = optional(fields);
-    tie_object(fields, "signal_details", snapshot->signal.number, signal_keys, &snapshot->signal);
+    tie_crash(fields, snapshot);
     tie_flag(fields, "agent", &process->has_agent);
     tie_text(fields, "library_error", &process->library_error);
     tie_flag(fields, "foreign_library", &process->uses_foreign_library);
@@ -63,6 +52,7 @@ void finding_keys(struct fields fields, void *structure)
     tie_text(fields, "kind", is_reading(fields) ? &finding->saved_kind : &kind);
     tie_threads(fields, "threads", &finding->threads);
     TIE_NAME(fields, "certainty", finding->certainty, certainty_names);
+    tie_cause(fields, &finding->cause);
     fields = optional(fields);
     tie_threads(fields, "waiters", &finding->waiters);
     tie_region(fields, "region", &finding->region);
@@ -116,6 +106,11 @@ static void where_keys(struct fields fields, void *structure)
     tie_text(fields, "calls", &where->calls);
 }
 
+void tie_whereabouts(struct fields fields, const char *key, struct whereabouts *where)
+{
+    where->is_known = tie_object(fields, key, where->is_known, where_keys, where);
+}
+
 static void scope_keys(struct fields fields, void *structure)
 {
     static const char *const kinds[] = {[SCOPE_BASE] = "base",
@@ -161,8 +156,7 @@ void thread_keys(struct fields fields, void *structure)
      */
     tie_object(fields, "waits_for", wait->kind && wait->kind <= WAIT_MUTEX, wait_keys, wait);
     tie_object(optional(fields), "other_wait", wait->kind > WAIT_MUTEX, wait_keys, wait);
-    thread->where.is_known =
-        tie_object(fields, "where", thread->where.is_known, where_keys, &thread->where);
+    tie_whereabouts(fields, "where", &thread->where);
     tie_backtrace(fields, thread);
     fields = optional(fields);
     tie_number(fields, "runtime", &thread->runtime, -1);

@@ -146,5 +146,6 @@ bool is_fatal(const struct finding *finding)
 
 bool is_proven_at_once(const struct finding *finding)
 {
-    return finding->kind >= FINDING_CRASH && finding->kind <= FINDING_LOST_TEAM;
+    return finding->kind >= FINDING_CRASH && finding->kind <= FINDING_LOST_TEAM &&
+           !finding->may_recover;
 }

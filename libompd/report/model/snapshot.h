@@ -95,16 +95,6 @@ struct runtime {
     bool has_teams;      /* now, or its workers show that it has had */
 };
 
-/* The signal that has ended or stopped the process. */
-struct signal_event {
-    int number; /* or 0 */
-    struct thread *thread;
-    bool is_from_outside;
-    bool has_address;
-    uint64_t address;
-    bool overflowed_stack;
-};
-
 struct process {
     int pid;
     int rank; /* or -1 */
@@ -118,6 +108,7 @@ struct snapshot {
     struct arena arena;
     struct process process;
     struct signal_event signal;
+    struct crash crash;
     VECTOR(struct module *) modules;
     VECTOR(struct runtime *) runtimes;
     thread_list threads;

@@ -17,10 +17,14 @@ const char *threads_text(struct output *output, thread_list threads)
 
 const char *where_text(struct output *output, const struct thread *thread)
 {
-    const struct whereabouts *where = &thread->where;
     enum region_edge edge = thread->scopes.items[0]->edge;
-    if (!where->is_known)
-        return edge ? TEXT(output, " at the %s of the region", edge_text(edge)) : "";
+    if (!thread->where.is_known && edge)
+        return TEXT(output, " at the %s of the region", edge_text(edge));
+    return whereabouts_text(output, &thread->where);
+}
+
+const char *whereabouts_text(struct output *output, const struct whereabouts *where)
+{
     const char *line = at_line_text(output, where->source);
     if (!where->function)
         return line;

@@ -31,6 +31,7 @@ typedef const char *(*thread_phrase)(struct output *output, const struct thread 
 const char *threads_text(struct output *output, thread_list threads);
 /* " in solve() at solver.c:47", or nothing. */
 const char *where_text(struct output *output, const struct thread *thread);
+const char *whereabouts_text(struct output *output, const struct whereabouts *where);
 /* "lock table_lock", "critical (update)". */
 const char *object_text(struct output *output, enum wait_kind kind, uint64_t object,
                         const char *name);
@@ -57,6 +58,9 @@ const char *observed_time_text(struct output *output);
 
 /* crash.c */
 const char *crash_message(struct output *output, const struct finding *finding);
+
+/* lwps.c: "LWPs: thread 2 = 5389", or null. */
+const char *lwps_text(struct output *output, const struct finding *finding);
 
 /* backtraces.c */
 /* Returns false if the thread has no frame to show. */

@@ -30,6 +30,9 @@ static void say_finding(struct output *output, const struct finding *finding)
     SAY(output, "%s%s (%s)%s\n", output->colour ? "\033[1;31m" : "", finding_kind_name(finding),
         certainty ? certainty : "unknown", output->colour ? "\033[0m" : "");
     say_wrapped(output, finding_message(output, finding));
+    const char *lwps = lwps_text(output, finding);
+    if (lwps)
+        say_wrapped(output, lwps);
 }
 
 static thread_list threads_that(struct output *output, bool (*test)(const struct thread *thread))
