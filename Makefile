@@ -27,9 +27,10 @@ REPORT := $(BUILD)/lib/libompd-report.so
 AGENT := $(BUILD)/lib/libompd-agent.so
 UNPACK := $(BUILD)/lib/libompd-unpack.so
 INSPECT := $(BUILD)/bin/ompd-inspect
+CHECKED := $(BUILD)/obj/requirements-met
 
 .PHONY: all clean
-all: $(LIBRARY) $(AGENT) $(REPORT) $(INSPECT)
+all: $(CHECKED) $(LIBRARY) $(AGENT) $(REPORT) $(INSPECT)
 
 $(BUILD)/obj/%.o: libompd/%.c Makefile
 	@mkdir -p $(@D)
@@ -37,7 +38,6 @@ $(BUILD)/obj/%.o: libompd/%.c Makefile
 		-fPIC -fno-semantic-interposition -MMD -MP -c -o $@ $<
 
 # libompd.so and the agent need only the C library, so they build where this check fails.
-CHECKED := $(BUILD)/obj/requirements-met
 $(call objects,$(filter-out $(CPU_SOURCES),$(REPORT_SOURCES) $(INSPECT_SOURCES) $(call sources,unpack))): | $(CHECKED)
 $(CHECKED): libompd/packaging/requirements.h
 	@mkdir -p $(@D)

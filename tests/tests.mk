@@ -49,7 +49,7 @@ $(BUILD)/tests/record $(BUILD)/tests/walk: $(call support,process) $(HEADERS) | 
 	@mkdir -p $(@D)
 	$(CC) $(TEST_FLAGS) -O2 -o $@ $(filter %.c,$^) $(LIBRARY) -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/../lib'
 
-.PHONY: helpers demo test test-matrix lint fuzz bench
+.PHONY: helpers demo test test-matrix test-portable lint fuzz bench
 helpers: all $(HELPERS)
 BUILD_QUIETLY = $(MAKE) -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(WORKERS))
 
@@ -68,6 +68,13 @@ test-matrix:
 	@$(FETCH) matrix llvm aarch64 newest_gdb old_gdbs
 	@+$(BUILD_QUIETLY) helpers
 	LIBOMPD_MATRIX=1 $(PYTEST) --support-table=$(BUILD)/support.md
+
+# Too slow for CI. It needs root, to make and enter the roots of other systems.
+test-portable: portable conda
+	@$(NEED) test portable
+	@$(FETCH) newest_gdb old_gdbs
+	@tests/setup/roots $(BUILD)/portable
+	unshare --mount env PYTHONPATH=tests/system $(PYTEST:tests/system=tests/portable) -n 0
 
 fuzz:
 	@$(NEED) test

@@ -1,4 +1,4 @@
-/* Mends the headers of old systems, back to glibc 2.17 and Linux 3.10. The build includes this
+/* Supplies what old systems lack, back to glibc 2.17, Linux 3.10 and GCC 8. The build includes this
  * first in every source file, so the code can be written for today's. */
 #ifndef BASE_OLD_SYSTEMS_H
 #define BASE_OLD_SYSTEMS_H
@@ -26,6 +26,17 @@
 #define NT_FILE 0x46494c45
 #define NT_SIGINFO 0x53494749
 #endif
+#endif
+
+/* On x86-64, GCC has this only from 11 on. */
+#if defined(__x86_64__) && !defined(__clang__) && __GNUC__ < 11
+static inline void *read_thread_pointer(void)
+{
+    void *pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+}
+#define __builtin_thread_pointer read_thread_pointer
 #endif
 
 #endif

@@ -9,7 +9,7 @@ MAN_PAGE = $(PREFIX)/share/man/man1/ompd-inspect.1
 COMPLETION = $(PREFIX)/share/bash-completion/completions/ompd-inspect
 FILL = sed -e 's|@PREFIX@|$(PREFIX)|g' -e 's|@VERSION@|$(VERSION)|g'
 
-.PHONY: install uninstall dist deb portable
+.PHONY: install uninstall dist deb portable conda
 install: all
 	install -D -m755 -t "$(DESTDIR)$(PREFIX)/bin" $(INSPECT)
 	install -D -m644 -t "$(DESTDIR)$(PRIVATE)" $(LIBRARY) $(REPORT) $(AGENT) $(UNPACK)
@@ -45,6 +45,14 @@ dist:
 
 portable:
 	+$(PACKAGING)/portable $(VERSION) $(BUILD)
+
+RATTLER := $(BUILD)/rattler-build
+$(RATTLER)/bin/rattler-build:
+	micromamba create -q -y -p $(abspath $(RATTLER)) --override-channels -c conda-forge rattler-build >/dev/null
+
+conda: $(RATTLER)/bin/rattler-build
+	PATH="$(abspath $(RATTLER))/bin:$$PATH" LIBOMPD_VERSION=$(VERSION) MAKEFLAGS= \
+		rattler-build build -c conda-forge --recipe $(PACKAGING)/conda --output-dir $(BUILD)/conda
 
 # dpkg-shlibdeps insists on a source package's folder.
 DEB := $(BUILD)/deb/debian/libompd
