@@ -15,6 +15,11 @@ from harness.programs import kernel_writes_cores, wait_until
 PASSIVE = {"OMP_WAIT_POLICY": "passive"}
 
 
+def why(*words):
+    """The findings, without the ids that differ from one run to the next."""
+    return re.sub("LWPs: .*", "", tools.inspect("--show", "why", *words))
+
+
 def outcomes(program):
     return {each["returned"]: each["outcome"] for each in program.records("returned")}
 
@@ -56,10 +61,10 @@ def test_a_write_that_is_being_drained_stays_whole(start):
 @pytest.mark.parametrize("linker", ["lld", "mold"])
 def test_other_linkers(linker, start):
     program = start(GCC.but(flags=(f"-fuse-ld={linker}",)), "hangs.c", "critical_order")
-    expected = tools.inspect("--show", "why", "-p", start(GCC, "hangs.c", "critical_order").pid)
+    expected = why("-p", start(GCC, "hangs.c", "critical_order").pid)
     assert "Deadlock" in expected
-    assert tools.inspect("--show", "why", "-p", program.pid) == expected
-    assert tools.inspect("--show", "why", program.core()) == expected
+    assert why("-p", program.pid) == expected
+    assert why(program.core()) == expected
 
 
 def without_privileges(*command):
@@ -132,7 +137,7 @@ def contain(launch, tmp_path):
 @pytest.mark.parametrize("build", BOTH, ids=str)
 def test_a_process_in_a_container(build, contain, start):
     def findings(program):
-        return re.sub("LWPs: .*", "", tools.inspect("--show", "why", "-p", program.pid))
+        return why("-p", program.pid)
 
     expected = findings(start(build, "hangs.c", "mutex_order", **PASSIVE))
     assert "Deadlock" in expected and "hangs.c:" in expected
