@@ -1,4 +1,4 @@
-"""What OpenMP 5.2 and 6.0 have added, and the tables of docs/conformance.md."""
+"""What OpenMP 5.2 and 6.0 have added, and the tables of docs/library.md."""
 
 import os
 import re
@@ -6,7 +6,9 @@ import re
 import pytest
 from harness import builds
 from harness.builds import AGENT, BOTH, CLANG, GCC, LIBRARY, ROOT, output_of
-from harness.client import PARALLEL, TARGET, TEAMS, Library, LiveProcess, Space, code_of, or_none
+from harness.client import ADDRESS_SPACE, PARALLEL, TARGET, TASK, TEAMS, THREAD
+from harness.client import Library, LiveProcess, Space, code_of, or_none
+from harness.truth import line_finder
 
 EVERY = builds.on_every_layout(BOTH)
 GENERATORS = ["program", "parallel", "teams", "target"]
@@ -88,3 +90,70 @@ def test_the_other_settings_are_listed_as_given(build, start, open_space):
     variables = found.control_variables()
     assert {name: variables.get(name) for name in given} == given
     assert variables["OMP_SCHEDULE"] == "guided,3" and "NOT_OMP_SECRET" not in variables
+
+
+@pytest.mark.parametrize("teams", [1, 3])
+@pytest.mark.parametrize("build", builds.on_every_layout([CLANG]), ids=str)
+def test_a_teams_initial_task_has_its_function(build, teams, start, open_space):
+    program = start(build, "leagues.c", "league", teams, 0, **ROOMY).stop()
+    space = open_space(program)
+    task = space.task(space.thread(program.records("generator")[0]["lwp"]))
+    lines = (builds.PROGRAMS / "leagues.c").read_text().splitlines()
+    assert lines[line_finder(program)(space.function(task)) - 1].startswith("#pragma omp teams")
+
+
+def table(heading):
+    """The rows of the table whose first column has that heading, once for each name in it."""
+    text = (ROOT / "docs" / "library.md").read_text()
+    lines = text.partition(f"\n| {heading} |")[2].partition("\n\n")[0].splitlines()[2:]
+    rows = [[cell.strip() for cell in line.strip("|").split("|")] for line in lines]
+    return {name: row[1:] for row in rows for name in re.findall(r"`([\w-]+)`", row[0])}
+
+
+def exports(path, prefix):
+    return set(re.findall(rf" T {prefix}(\w+)", output_of("nm", "-D", "--defined-only", path)))
+
+
+def test_the_tables_have_every_routine_type_and_event():
+    assert table("Routine").keys() == exports(LIBRARY, "ompd_")
+    assert table("Event").keys() == exports(AGENT, "ompd_bp_") and len(table("Event")) == 12
+    header = (ROOT / "include" / "omp-tools.h").read_text()
+    assert table("Type").keys() == set(re.findall(r"\bompd_(\w+)_t\b(?<!_fn_t)", header))
+
+
+@pytest.mark.parametrize("heading", ["Routine", "Type", "ICV", "Thread state", "Event"])
+def test_each_row_names_a_test(heading):
+    sources = [*ROOT.glob("tests/system/test_*.py"), *ROOT.glob("tests/unit/*.c")]
+    text = "".join(path.read_text() for path in sources)
+    tests = set(re.findall(r"^(?:def test_|TEST\()(\w+)", text, re.M))
+    named = {row[-1].strip("`") for row in table(heading).values()}
+    assert named and named <= tests
+
+
+@pytest.mark.parametrize("build", BOTH, ids=str)
+def test_the_tables_have_the_icvs_and_states(build, start, open_newest):
+    program = start(build, "leagues.c", "spread", OMP_PLACES=FOUR_PLACES).stop()
+    space, column = open_newest(program), ["libomp", "libgomp"].index(build.kind)
+    rows = table("ICV").items()
+    promised = {f"{name}-var" for name, row in rows if not row[column].startswith("no")}
+    assert promised == {name for name in space.icvs if not name.startswith("ompd-")}
+    thread = space.thread(program.pid)
+    owners = {ADDRESS_SPACE: space.handle, THREAD: thread}
+    owners |= {PARALLEL: space.region(thread), TASK: space.task(thread)}
+    codes = {name: code_of(space.icv_text, name, owners[s]) for name, (_, s) in space.icvs.items()}
+    assert set(codes.values()) == {"ok"}, codes
+    assert table("Thread state").keys() == set(space.state_names().values())
+
+
+@pytest.mark.parametrize("build", BOTH, ids=str)
+def test_a_tool_for_5_0_is_told_only_of_icvs_that_it_can_print(build, start, open_space):
+    names = open_space(start(build, "leagues.c", "serial").stop()).icvs
+    assert "levels-var" in names and not {"place-partition-var", "team-generator-var"} & set(names)
+
+
+@pytest.mark.parametrize("build", BOTH, ids=str)
+def test_versions_of_the_runtime(build, start, open_space):
+    space = open_space(start(build, "leagues.c", "serial").stop())
+    text = space.library.take_text(space.library.get("get_omp_version_string", space.handle))
+    assert text.startswith(build.kind)
+    assert 201511 <= space.library.get("get_omp_version", space.handle) <= OPENMP_6_0

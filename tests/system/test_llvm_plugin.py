@@ -1,5 +1,6 @@
 """LLVM's GDB plugin as an independent client of our library, and its library under our commands."""
 
+import os
 import re
 
 import pytest
@@ -78,3 +79,33 @@ def test_the_runtimes_own_breakpoints():
     arguments = ["--args", WITH_SYMBOLS.compile("stepping.c"), "visits"]
     outputs = tools.gdb(*commands, arguments=arguments, environment=WITH_SYMBOLS.environment())
     assert "ompd_bp_parallel_begin" in outputs[3] and "Level 1: Team Size: 4" in outputs[4]
+
+
+@pytest.mark.parametrize("run", range(3 * int(os.environ.get("LIBOMPD_REPEAT", "1"))))
+def test_its_comparison_with_ompt(run):
+    environment = WITH_SYMBOLS.environment()
+    environment["LD_LIBRARY_PATH"] = f"{LIBRARY.parent}:{environment['LD_LIBRARY_PATH']}"
+    loaded = f"python print('{LIBRARY.resolve()}' in open('/proc/self/maps').read())"
+    _, is_ours, output = tools.gdb(
+        *["ompd init", loaded, "continue"],
+        arguments=["--args", WITH_SYMBOLS.compile("compared.c"), "nested_tasks"],
+        environment=environment,
+        plugin=LLVM / "ompd" / "__init__.py",
+    )
+    assert is_ours == "True\n" and "exited normally" in output
+    assert output.count("Comparing OMPT data") == 14 and "mismatch" not in output
+
+
+@pytest.mark.parametrize("build", [WITH_SYMBOLS, GCC], ids=str)
+def test_the_table_of_a_teams_members(build, start):
+    program = start(build, "regions.c", "flat")
+    (ours,) = tools.attached(program, "ompd parallel")
+    row = r"^ +(\d) (\(master\))? +(ompt_state_\w+)~? +0 +(0x\w+)~? +(\S+) +\S*regions.c *:(\d+)$"
+    rows = re.findall(row, ours, re.M)
+    assert [row[:2] for row in rows] == [("0", "(master)"), ("1", ""), ("2", ""), ("3", "")]
+    assert {row[2] for row in rows} == {"ompt_state_work_parallel"}
+    if build == WITH_SYMBOLS:
+        environment = {**os.environ, "LD_LIBRARY_PATH": str(LLVM)}
+        options = {"environment": environment, "plugin": LLVM / "ompd" / "__init__.py"}
+        theirs = tools.attached(program, "ompd init", "ompd parallel", **options)[1]
+        assert re.findall(row, theirs, re.M) == rows

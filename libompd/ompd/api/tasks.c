@@ -131,10 +131,13 @@ ompd_rc_t ompd_get_task_function(ompd_task_handle_t *task, ompd_address_t *entry
 {
     REQUIRE(task, entry);
     uint64_t function = 0;
-    if (task->task.kind == ompdx_task_initial)
-        return ompd_rc_unavailable;
     ompd_rc_t rc = task->runtime->backend->task_function(task->runtime, &task->task, &function);
-    TRY(recorded_function(task, rc, &function));
+    /* The agent keeps no record of a team's initial task, though it stands in for its function. */
+    if (task->task.kind != ompdx_task_initial)
+        rc = recorded_function(task, rc, &function);
+    else if (range_holds(task->space->agent.extent, function))
+        rc = ompd_rc_unavailable;
+    TRY(rc);
     *entry = (ompd_address_t){ompd_segment_none, function};
     return ompd_rc_ok;
 }

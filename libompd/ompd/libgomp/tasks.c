@@ -123,6 +123,8 @@ ompd_rc_t gomp_task_function(struct loaded_runtime *runtime, const struct runtim
                              uint64_t *entry)
 {
     struct record record;
+    if (task->kind == ompdx_task_initial)
+        return ompd_rc_unavailable;
     if (task->kind != ompdx_task_explicit)
         return ompd_rc_needs_state_tracking;
     TRY(GOMP_READ(runtime, task, task->address, &record));

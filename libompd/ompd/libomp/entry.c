@@ -77,11 +77,25 @@ static ompd_rc_t serialized_function(struct loaded_runtime *runtime,
     return contradicted ? ompd_rc_unavailable : ompd_rc_ok;
 }
 
+/* Only the initial task of a team in a league has one, which its thread keeps. */
+static ompd_rc_t initial_function(struct loaded_runtime *runtime,
+                                  const struct runtime_region *region, uint64_t *entry)
+{
+    struct record thread;
+    if (!region->private_words[REGION_PARENT])
+        return ompd_rc_unavailable;
+    TRY(kmp_region_member(runtime, region, 0, &thread));
+    *entry = KMP_WORD(runtime, &thread, thread_teams_function);
+    return ompd_rc_ok;
+}
+
 ompd_rc_t kmp_task_function(struct loaded_runtime *runtime, const struct runtime_task *task,
                             uint64_t *entry)
 {
     if (task->kind == ompdx_task_explicit)
         *entry = task->fixed.function;
+    else if (task->kind == ompdx_task_initial)
+        TRY(initial_function(runtime, &task->region, entry));
     else if (task->region.private_words[REGION_FLAGS] & REGION_SERIALIZED)
         TRY(serialized_function(runtime, task, entry));
     else

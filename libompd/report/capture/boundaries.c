@@ -17,6 +17,7 @@ struct search {
     /* Frames whose calls through a pointer seem to stay in the runtime, since the last boundary.
      * One may have led to a task that has jumped back into the runtime, and left no frame. */
     number_list possible_tasks;
+    size_t launch; /* the frame of libomptarget's that the program has called, or 0 */
 };
 
 static const struct instruction *pointer_call(struct capture *capture, const struct frame *frame)
@@ -177,6 +178,14 @@ static void examine_frame(struct search *search, size_t index)
         search->outermost_in_runtime = index;
     if (frame->place->owner != RUNTIME_CODE)
         search->possible_tasks.count = 0;
+    if (calls_target_region(search->thread, index, &search->launch)) {
+        struct captured_scope *target = add_boundary(search, SCOPE_TARGET, index);
+        /* libomp keeps no record of it, so it must not be matched with one. */
+        target->runtime = NOT_RUNTIME;
+        describe_launch(search->capture, &target->scope, search->launch);
+        search->launch = 0;
+        return;
+    }
     if (frame->place->owner == AGENT_CODE)
         examine_agent_frame(search, index);
     const struct instruction *call =

@@ -233,6 +233,10 @@ void walk_members(struct capture *capture, struct region *region);
 /* pending.c */
 void walk_pending(struct capture *capture);
 
+/* offload.c */
+bool is_helper(const struct capture *capture, ompd_thread_handle_t *thread);
+bool is_helpers_region(const struct capture *capture, const struct region *region);
+
 /* members.c: the regions around a thread, and the states of their members. */
 void describe_teams_of(struct capture *capture, struct thread *thread);
 

@@ -45,6 +45,9 @@ static const char *task_origin(struct capture *capture, const struct task *task)
         const struct location *location = own ? own : place->locations.items;
         if (!location->is_outlined)
             return location->function;
+        name = outlined_from(ARENA(capture), location->function, location->source.file);
+        if (name)
+            return name;
     }
     return NULL;
 }

@@ -43,6 +43,7 @@
     X(ompdx_describe_code)              \
     X(ompdx_get_import)                 \
     X(ompdx_get_thread_handle)          \
+    X(ompdx_is_helper_thread)           \
     X(ompdx_get_task_info)              \
     X(ompdx_get_curr_task_handle)       \
     X(ompdx_get_generating_task_handle) \

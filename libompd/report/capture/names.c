@@ -72,6 +72,10 @@ const char *source_name(struct arena *arena, const char *symbol, const char *fil
 
 const char *outlined_from(struct arena *arena, const char *symbol, const char *file)
 {
+    size_t length;
+    const char *origin = offloaded_from(symbol, &length);
+    if (origin)
+        return source_name(arena, arena_printf(arena, "%.*s", (int)length, origin), file);
     const char *mark = outlined_mark(symbol);
     return mark && mark > symbol ? source_name(arena, symbol, file) : NULL;
 }

@@ -90,6 +90,7 @@ static struct region *new_region(struct capture *capture, ompd_parallel_handle_t
                         .size = size,
                         .active_level = region_icv(capture, handle, capture->active_levels_icv),
                         .members = NEW(&snapshot->arena, struct member, (size_t)size)};
+    region->is_helpers = is_helpers_region(capture, region);
     PUSH(&snapshot->arena, snapshot->regions, region);
     allocated(tsearch(region, &capture->stop.region_tree, compare_regions));
     capture->stop.member_count += (size_t)size;
@@ -119,7 +120,7 @@ struct region *keep_region(struct capture *capture, ompd_parallel_handle_t *hand
             first = region;
         else if (region && region->level < inner->level)
             inner->parent = region;
-        if (!is_new || !region || region->level == 0)
+        if (!is_new || !region || region->level == 0 || region->is_helpers)
             return first;
         ompd_rc_t rc = capture->library.ompd_get_enclosing_parallel_handle(
             captured_region(region)->handle, &handle);
@@ -217,6 +218,8 @@ void follow_generators(struct capture *capture, struct task *task)
     int walk = ++capture->stop.walk_count;
     while (task && task->kind != TASK_INITIAL && !*walk_mark(task)) {
         bool is_explicit = task->kind == TASK_EXPLICIT;
+        if (!is_explicit && task->region->is_helpers)
+            return;
         struct task **generating = is_explicit ? &task->generating : &task->region->generating;
         *walk_mark(task) = walk;
         ompd_rc_t rc = read_generator(capture, task, generating);

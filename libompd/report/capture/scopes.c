@@ -73,15 +73,19 @@ static uint64_t outlined_function(const struct place *place)
 }
 
 /* What a scope is, and which function it runs, from the call by which the outer one led to it. */
-static void interpret(struct capture *capture, struct scope *scope, const struct scope *outer)
+static void interpret(struct capture *capture, scope_list inner, const struct scope *outer)
 {
+    struct scope *scope = inner.items[0];
+    scope_list deeper = {inner.items + 1, inner.count - 1};
     struct captured_scope *captured = captured_scope(scope);
     enum call_kind kind = call_kind_of(outer);
-    if (kind == CALL_TARGET)
+    if (kind == CALL_TARGET || (kind != CALL_TASK && is_deferred_target(scope, deeper))) {
         scope->kind = SCOPE_TARGET;
-    else if (kind == CALL_TEAMS ||
-             (scope->kind == SCOPE_REGION && is_base_of_team(outer, captured->runtime)))
+        scope->device = (struct device){.is_host = true, .number = -1};
+    } else if (kind == CALL_TEAMS ||
+               (scope->kind == SCOPE_REGION && is_base_of_team(outer, captured->runtime))) {
         scope->kind = SCOPE_TEAMS;
+    }
     bool call_names_it = kind == CALL_FORK ? scope->kind == SCOPE_REGION : kind == CALL_TEAMS;
     if (!captured->entry && call_names_it)
         captured->entry = call_argument(capture, &captured_scope(outer)->call);
@@ -202,7 +206,7 @@ void find_scopes(struct capture *capture, struct thread *thread)
         PUSH(ARENA(capture), scopes, scope);
         struct scope *outer = reads_code ? split_inline_constructs(capture, scope, &scopes) : scope;
         if (inner.count)
-            interpret(capture, inner.items[0], outer);
+            interpret(capture, inner, outer);
         struct scope *region = region_without_frames(capture, outer, scopes, inner);
         if (region)
             PUSH(ARENA(capture), scopes, region);

@@ -25,6 +25,16 @@ scope_list find_boundaries(struct capture *capture, struct thread *thread);
 const struct member *outermost_of_runtime(const struct thread *thread, int runtime);
 bool works_for(const struct thread *thread, int runtime);
 
+/* offload.c */
+/* Whether the frame has called the code of one of Clang's target regions. `launch` is the frame
+ * through which the program has entered libomptarget, or 0; this keeps it up to date. */
+bool calls_target_region(const struct thread *thread, size_t index, size_t *launch);
+/* Hides libomptarget's frames, and finds the device. */
+void describe_launch(struct capture *capture, struct scope *target, size_t launch);
+/* Whether a scope that looks like a task is a target task's region, which has cleared its thread's
+ * record. `inner` are the boundaries inside it. */
+bool is_deferred_target(const struct scope *scope, scope_list inner);
+
 /* runtime_calls.c */
 /* Finds the call by which a scope has entered the runtime, and hides the frames inside it. */
 void find_runtime_call(struct capture *capture, struct scope *scope);

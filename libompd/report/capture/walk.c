@@ -210,6 +210,7 @@ static enum answer walk_runtime(struct capture *capture, struct thread *thread, 
     struct view *view = NEW(ARENA(capture), struct view, 1);
     *view = (struct view){.handle = handle, .runtime = runtime};
     PUSH(ARENA(capture), captured_thread(thread)->views, view);
+    thread->is_helper |= is_helper(capture, handle);
     walk_view(capture, thread, view);
     return YES;
 }

@@ -129,6 +129,10 @@ static void scope_keys(struct fields fields, void *structure)
     fields = optional(fields);
     TIE_NAME(fields, "edge", scope->edge, edges);
     tie_construct(fields, &scope->construct);
+    if (scope->kind == SCOPE_TARGET) {
+        tie_flag(fields, "on_host", &scope->device.is_host);
+        tie_number(fields, "device", &scope->device.number, -1);
+    }
 }
 
 static void tie_membership(struct fields fields, struct thread *thread)
@@ -161,6 +165,7 @@ void thread_keys(struct fields fields, void *structure)
     fields = optional(fields);
     tie_number(fields, "runtime", &thread->runtime, -1);
     tie_flag(fields, "asleep", &thread->is_asleep);
+    tie_flag(fields, "helper", &thread->is_helper);
     tie_flag(fields, "service", &thread->is_service);
     tie_flag(fields, "stack_is_cut", &thread->stack_is_cut);
     tie_flag(fields, "cannot_release_locks", &thread->cannot_release_locks);
@@ -229,6 +234,7 @@ void region_keys(struct fields fields, void *structure)
     if (region->parent && forker >= 0 && forker < region->parent->size)
         region->forker = &region->parent->members[forker];
     tie_flag(fields, "cancelled", &region->cancelled);
+    tie_flag(fields, "helpers", &region->is_helpers);
     tie_object(fields, "request", region->request.threads || region->request.limit, request_keys,
                &region->request);
 }

@@ -82,6 +82,7 @@ struct region {
     struct member *members; /* by thread number */
     const struct construct *construct;
     bool cancelled;
+    bool is_helpers; /* the runtime's own, for its hidden helpers; it has no parent */
     struct team_request request;
     size_t task_counts[STATUS_COUNT]; /* of the explicit ones */
 };

@@ -21,7 +21,8 @@ bool is_unexplained(const struct thread *thread)
     if (thread->progress == MOVING)
         return false;
     /* Between two regions a worker has no frame of the program's, and always looks the same. */
-    const struct thread *primary = thread->member ? thread->member->region->members[0].thread : NULL;
+    const struct thread *primary =
+        thread->member ? thread->member->region->members[0].thread : NULL;
     if (thread->wait.ends_region && primary && primary->progress == MOVING)
         return false;
     if (is_openmp_wait(thread->wait.kind))
@@ -61,6 +62,27 @@ bool is_in_target_region(const struct thread *thread)
         if (scope->kind == SCOPE_TARGET)
             return true;
     return false;
+}
+
+const struct scope *target_launched_by(const struct task *task)
+{
+    const struct scope *scope = task->scope;
+    if (!scope || scope->index == 0)
+        return NULL;
+    const struct scope *inner = scope->thread->scopes.items[scope->index - 1];
+    return inner->kind == SCOPE_TARGET ? inner : NULL;
+}
+
+/* A target task and its region come from one directive, and helpers are given no other tasks. */
+const struct scope *target_of_task(const struct task *task)
+{
+    const struct scope *target = task->kind == TASK_EXPLICIT ? target_launched_by(task) : NULL;
+    if (!target || task->region->is_helpers)
+        return target;
+    if (!task->construct || !target->construct)
+        return NULL;
+    struct source_line own = task->construct->directive, inner = target->construct->directive;
+    return own.file && own.line == inner.line ? target : NULL;
 }
 
 bool waits_for_peers(const struct member *member)

@@ -113,6 +113,12 @@ enum scope_kind { SCOPE_BASE, SCOPE_REGION, SCOPE_TASK, SCOPE_TEAMS, SCOPE_TARGE
 /* A thread is in a region before the region's code has been called, and after it has returned. */
 enum region_edge { NO_EDGE, AT_START, AT_END, AT_START_OR_END };
 
+/* Where a target region runs. */
+struct device {
+    bool is_host; /* it has not been offloaded */
+    int number;   /* -1 if it is the host, or not known */
+};
+
 /* The stretch of a stack that belongs to one construct. */
 struct scope {
     enum scope_kind kind;
@@ -122,6 +128,7 @@ struct scope {
     enum region_edge edge;
     struct task *task; /* null if memory and the stack could not be matched */
     const struct construct *construct;
+    struct device device; /* of SCOPE_TARGET */
 };
 
 typedef VECTOR(struct scope *) scope_list;
@@ -156,6 +163,7 @@ struct thread {
     enum state state;
     enum certainty state_certainty;
     bool is_asleep;  /* in a system call */
+    bool is_helper;  /* one of libomp's hidden helpers, which run target tasks */
     bool is_service; /* a library keeps it for its own ends, and it runs none of the program */
     enum progress progress;
     /* A hash of its registers and its innermost frame, while it waits without proof. It is only for
@@ -226,5 +234,9 @@ bool is_worker(const struct thread *thread);
 bool is_part_of_the_program(const struct thread *thread);
 bool moves_the_program(const struct thread *thread);
 bool is_in_target_region(const struct thread *thread);
+/* The target region that a task has called, or null. */
+const struct scope *target_launched_by(const struct task *task);
+/* The same, but only for a target task. */
+const struct scope *target_of_task(const struct task *task);
 
 #endif

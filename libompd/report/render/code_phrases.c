@@ -80,6 +80,14 @@ const char *task_text(struct output *output, const struct task *task)
 {
     if (task->kind == TASK_INITIAL)
         return "initial task";
+    /* The region's function is named after its origin even where the task's is not. */
+    const struct scope *target = target_of_task(task);
+    if (target && entry_of(target->construct))
+        return construct_text(output, "target task", target->construct);
+    if (target)
+        return construct_text(output, "target task", task->construct);
+    if (task->kind == TASK_IMPLICIT && task->region->is_helpers)
+        return "the runtime's hidden helpers";
     return construct_text(output, task->kind == TASK_EXPLICIT ? "task" : "parallel region",
                           task_construct(task));
 }
@@ -99,6 +107,15 @@ const char *scope_text(struct output *output, const struct scope *scope)
     if (scope->task && scope->task->kind != TASK_INITIAL)
         return task_text(output, scope->task);
     return construct_text(output, nouns[scope->kind], scope->construct);
+}
+
+const char *device_text(struct output *output, const struct scope *target)
+{
+    if (target->device.is_host)
+        return "on the host";
+    if (target->device.number < 0)
+        return "on a device";
+    return TEXT(output, "on device %d%s", target->device.number, certainty_mark(INFERRED));
 }
 
 const char *edge_text(enum region_edge edge)

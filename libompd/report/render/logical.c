@@ -101,7 +101,7 @@ static const struct scope *logical_parent(struct tracer *tracer, const struct sc
     const struct task *task = scope->task;
     if (is_deferred(task)) {
         add_label(tracer, generator_note(tracer->output, task));
-        if (task->region->level == 0)
+        if (task->region->level == 0 || task->region->is_helpers)
             return NULL;
         const char *region = region_text(tracer->output, task->region);
         add_construct(tracer, region, region);

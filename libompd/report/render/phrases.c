@@ -106,6 +106,8 @@ static const char *bare_state_text(struct output *output, const struct thread *t
 {
     if (is_starting(thread))
         return "starting~";
+    if (thread->is_helper && thread->state == STATE_IDLE)
+        return "hidden helper, idle";
     if (thread->state)
         return TEXT(output, "%s%s", state_names[thread->state],
                     certainty_mark(thread->state_certainty));
@@ -157,6 +159,16 @@ static const char *doing_text(struct output *output, const struct thread *thread
     return thread->frames.count ? "running" : "in an unknown state";
 }
 
+const char *awaited_target_text(struct output *output, const struct thread *thread)
+{
+    EACH (task, thread->wait.tasks)
+        if (target_of_task(task))
+            return TEXT(output, ", for the %s, which %sthread %d runs %s", task_text(output, task),
+                        task->thread->is_helper ? "helper " : "", task->thread->number,
+                        device_text(output, target_of_task(task)));
+    return "";
+}
+
 const char *activity_text(struct output *output, const struct thread *thread)
 {
     const struct wait *wait = &thread->wait;
@@ -171,7 +183,8 @@ const char *activity_text(struct output *output, const struct thread *thread)
     if (wait->kind == WAIT_SPIN)
         return TEXT(output, "%s%s", spin_text(output, wait), where);
     if (is_task_wait(wait->kind))
-        return TEXT(output, "waiting in a %s%s", wait_kind_names[wait->kind], where);
+        return TEXT(output, "waiting in a %s%s%s", wait_kind_names[wait->kind], where,
+                    awaited_target_text(output, thread));
     const char *calls = function_text(output, thread->where.calls);
     return TEXT(output, "%s%s%s%s", doing_text(output, thread), where, calls ? ", inside " : "",
                 calls ? calls : "");

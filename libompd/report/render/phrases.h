@@ -20,6 +20,8 @@ const char *construct_text(struct output *output, const char *noun,
 const char *task_text(struct output *output, const struct task *task);
 const char *region_text(struct output *output, const struct region *region);
 const char *scope_text(struct output *output, const struct scope *scope);
+/* "on device 0~", "on the host". */
+const char *device_text(struct output *output, const struct scope *target);
 /* "start", "end" or "start or end". */
 const char *edge_text(enum region_edge edge);
 
@@ -39,6 +41,8 @@ const char *object_text(struct output *output, enum wait_kind kind, uint64_t obj
 const char *wanted_text(struct output *output, const struct wait *wait);
 /* "barrier~", "waits for lock table_lock~". */
 const char *state_text(struct output *output, const struct thread *thread);
+/* ", for the target task at f.c:3, which helper thread 5 runs on device 0~", or nothing. */
+const char *awaited_target_text(struct output *output, const struct thread *thread);
 /* "waiting for lock a in f() at f.c:3, which thread 2 holds". */
 const char *activity_text(struct output *output, const struct thread *thread);
 /* One clause for each group: "threads 1-3 are waiting ...; thread 0 is ...". */

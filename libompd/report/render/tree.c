@@ -25,8 +25,33 @@ static const char *member_text(struct output *output, const struct member *membe
         return runtime >= 0 && runtime != member->region->runtime ? "active in another runtime"
                                                                   : "not yet or no longer in it";
     }
-    return TEXT(output, "%s%s", state_text(output, member->thread),
-                where_text(output, member->thread));
+    return TEXT(output, "%s%s%s", state_text(output, member->thread),
+                where_text(output, member->thread), awaited_target_text(output, member->thread));
+}
+
+static const char *target_text(struct output *output, const struct scope *target)
+{
+    return TEXT(output, "%s, %s", scope_text(output, target), device_text(output, target));
+}
+
+/* libgomp gives a target region an initial task of its own. Null if the region is no such one. */
+static const struct scope *target_behind(const struct region *region)
+{
+    const struct scope *scope = region->members[0].implicit->scope;
+    return scope && scope->kind == SCOPE_TARGET ? scope : NULL;
+}
+
+/* The target region that a member has launched, if the runtime has no region for it. Or null. */
+static const struct scope *launched_target(const struct member *member)
+{
+    const struct scope *target = target_launched_by(top_task(member));
+    return target && !target->task ? target : NULL;
+}
+
+/* The helpers that have no task are listed with the other threads outside all regions. */
+static bool is_resting_helper(const struct member *member)
+{
+    return member->region->is_helpers && (!member->thread || member->thread->state == STATE_IDLE);
 }
 
 static uint64_t member_likeness(const struct tree *tree, const struct member *member)
@@ -35,6 +60,8 @@ static uint64_t member_likeness(const struct tree *tree, const struct member *me
                                   member_text(tree->output, member));
     EACH (task, member->tasks)
         likeness = hash_word(likeness, entry_of(task->construct));
+    if (launched_target(member))
+        likeness = hash_text(likeness, target_text(tree->output, launched_target(member)));
     return tree->output->all ? (uintptr_t)member : likeness;
 }
 
@@ -103,10 +130,14 @@ static void say_members(const struct tree *tree, member_list members, int depth)
     }
     indent(tree, depth);
     SAY(tree->output, "%s", threads.count ? threads_text(output, threads) : "thread");
-    if (first->region->level > 0)
+    if (first->region->level > 0 && !first->region->is_helpers)
         SAY(tree->output, " (num %s)", format_ranges(ARENA_OF(output), &numbers, 4));
     SAY(tree->output, first->inner ? "\n" : ": %s\n", member_text(output, first));
     say_tasks(tree, first, depth + 1);
+    if (launched_target(first)) {
+        indent(tree, depth + 1);
+        SAY(output, "%s\n", target_text(output, launched_target(first)));
+    }
     if (inner.count)
         say_regions(tree, inner, depth + 1);
 }
@@ -121,13 +152,11 @@ static void say_regions(const struct tree *tree, region_list regions, int depth)
         SAY(output, "... deeper levels\n");
         return;
     }
-    const struct thread *primary = first->members[0].thread;
-    bool is_target = first->level == 0 && primary && primary->member == first->members &&
-                     is_in_target_region(primary);
-    SAY(output, "%s", is_target ? "target region" : region_text(output, first));
+    const struct scope *target = target_behind(first);
+    SAY(output, "%s", target ? target_text(output, target) : region_text(output, first));
     if (first->level == 0 && first->runtime >= 0 && output->snapshot->runtimes.count > 1)
         SAY(output, " of %s", base_name(output->snapshot->runtimes.items[first->runtime]->path));
-    if (first->level > 0)
+    if (first->level > 0 && !first->is_helpers)
         SAY(output, ": level %d, %s of %d", first->level,
             regions.count > 1 ? TEXT(output, "%zu teams", regions.count) : "team", first->size);
     const char *pending = counts_text(output, first->task_counts, STATUS_QUEUED);
@@ -137,6 +166,8 @@ static void say_regions(const struct tree *tree, region_list regions, int depth)
     struct table by_likeness = {0};
     EACH (region, regions)
         EACH_MEMBER (member, region) {
+            if (is_resting_helper(member))
+                continue;
             member_list **group = (member_list **)table_at(ARENA_OF(output), &by_likeness,
                                                            member_likeness(tree, member));
             if (!*group) {

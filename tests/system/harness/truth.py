@@ -7,7 +7,7 @@ from pathlib import Path
 from .builds import PROGRAMS, output_of
 from .summary import outcome_of, worst
 
-DIRECTIVE = re.compile(r"\s*(#pragma omp|!\$omp) (parallel|task|taskloop)\b")
+DIRECTIVE = re.compile(r"\s*(#pragma omp|!\$omp) (teams|parallel|task|taskloop)\b")
 SCHEDULES = {1: "static", 2: "dynamic", 3: "guided", 4: "auto"}
 
 
@@ -118,9 +118,11 @@ class Score:
         self._check_region(true, self._regions.get(task["region"]))
         self._check_icvs(self.truth.icvs[number], task)
         if kind == "initial":
-            self._check(
-                "shape", (number, "is last"), (task["entry"], task["generating"]), (None, None)
-            )
+            self._check("shape", (number, "is last"), [task["generating"]], [None])
+            # Only a team of a league has a function, and only some runtimes keep it.
+            if task["entry"]:
+                line = true["kind"] == "team" and directive_above(self.truth.source, true["line"])
+                self._check("entry", (number, kind), task["entry"]["line"], line)
             return
         line = directive_above(self.truth.source, true["line"])
         self._check("entry", (number, kind), task["entry"] and task["entry"]["line"], line)
