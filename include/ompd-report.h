@@ -161,6 +161,11 @@ size_t ompdr_problem_count(const ompdr_t *report);
 
 /* Whether there is a crash, or a finding that means that the program cannot go on. */
 bool ompdr_is_fatal(ompdr_t *report);
+bool ompdr_has_crashed(ompdr_t *report);
+/* Whether a thread has moved the program on, over the stops of the report's history. */
+bool ompdr_has_moved(const ompdr_t *report);
+/* The MPI or Slurm rank of a process that has been captured, or -1. */
+int ompdr_rank(const ompdr_t *report);
 
 /* Null if a runtime can be read; else one line with the cause and what to do. */
 const char *ompdr_obstacle(ompdr_t *report);

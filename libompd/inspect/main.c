@@ -11,9 +11,11 @@
 
 struct run {
     struct options options;
-    ompdr_merge_t *merge; /* null if each process gets its own report */
+    ompdr_merge_t *merge;    /* null if each process gets its own report */
+    ompdr_reader_t *checker; /* for --check, while saved reports are merged */
     const struct input *input;
     size_t complete, partial, failed;
+    bool has_fatal_finding;
     time_t last_progress;
 };
 
@@ -29,10 +31,27 @@ static void complain(struct run *run, const char *problem)
     ompdr_free(text);
 }
 
+static void check(void *data, ompdr_t *report)
+{
+    struct run *run = data;
+    run->has_fatal_finding |= run->options.checks && ompdr_is_fatal(report);
+}
+
 static void feed(void *data, const char *bytes, size_t size)
 {
     const struct run *run = data;
     ompdr_merge_feed(run->merge, run->input->name, bytes, size);
+    if (run->checker)
+        ompdr_reader_feed(run->checker, bytes, size);
+}
+
+static void print_other_views(const struct options *options, ompdr_t *report)
+{
+    for (size_t i = 1; i < options->shown.count; i++) {
+        char *text = ompdr_render(report, options->shown.items[i], &options->display);
+        printf("\n%s", text);
+        ompdr_free(text);
+    }
 }
 
 static void publish(void *data, ompdr_t *report)
@@ -50,9 +69,11 @@ static void publish(void *data, ompdr_t *report)
             printf("%s== %s\n", run->complete + run->partial ? "\n" : "", name);
         ompdr_free(name);
         fputs(text, stdout);
+        print_other_views(&run->options, report);
         fflush(stdout);
     }
     ompdr_free(text);
+    check(run, report);
     if (ompdr_problem_count(report))
         run->partial++;
     else
@@ -85,12 +106,17 @@ static void inspect(struct run *run)
     struct look *look = allocated(calloc(1, sizeof *look));
     look->image.paths = run->options.paths;
     /* A JSON report holds every view. */
-    look->wants_locks =
-        run->merge || run->options.view == ompdr_view_json || run->options.view == ompdr_view_locks;
+    look->wants_locks = run->merge || run->options.view == ompdr_view_json;
+    EACH (view, run->options.shown)
+        look->wants_locks |= view == ompdr_view_locks;
     const char *problem = input->pid ? watch_process(look, input->pid, run->options.watch_seconds)
                                      : look_at_core(look, input->name);
     if (look->image.core && look->image.core->is_text)
         publish_saved(run, look->image.core->file);
+    else if (problem && is_number(input->name) && access(input->name, F_OK) != 0)
+        complain(run,
+                 arena_printf(&look->image.arena,
+                              "there is no such file; for the process, say -p %s", input->name));
     else if (problem)
         complain(run, problem);
     else
@@ -103,7 +129,10 @@ static void read_saved(struct run *run)
 {
     struct arena scratch = {0};
     size_t before = ompdr_merge_report_count(run->merge);
+    run->checker = run->options.checks ? ompdr_reader_open(check, run) : NULL;
     const char *problem = unpack(&scratch, run->input->name, feed, run);
+    if (run->checker)
+        ompdr_free(ompdr_reader_close(run->checker));
     ompdr_merge_end_input(run->merge, run->input->name, problem);
     run->complete += ompdr_merge_report_count(run->merge) - before;
     arena_clear(&scratch);
@@ -151,6 +180,8 @@ int main(int count, char **arguments)
         fprintf(stderr, "ompd-inspect: cannot write the report: %s\n", strerror(errno));
         return EXIT_FAILED;
     }
+    if (run.has_fatal_finding)
+        return EXIT_FATAL_FINDING;
     if (has_failed)
         return EXIT_FAILED;
     return is_complete ? EXIT_COMPLETE : EXIT_PARTIAL;

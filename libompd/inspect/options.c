@@ -27,15 +27,17 @@ static const char usage[] =
     "      --folded          logical stacks with their counts, for flame graphs\n"
     "      --watch SECONDS   look for that long, and tell where each region's time goes;\n"
     "                        0 looks once (default: again while a finding may pass)\n"
-    "      --show VIEW       only one of: why, tree, threads, tasks, locks\n"
+    "      --show VIEW,...   only these of: why, tree, threads, tasks, locks, env\n"
+    "      --check           exit with 3 if it has crashed, or cannot go on\n"
     "  -a, --all             every thread, with nothing merged or shortened\n"
     "      --raw             physical backtraces, with addresses and the runtime's frames\n"
     "  -h, --help            this text\n"
     "      --version\n"
     "\n"
-    "Exit status: 0 complete, 1 partial (the report says what is missing), 2 failed.\n";
+    "Exit status: 0 complete, 1 partial (the report says what is missing), 2 failed,\n"
+    "3 with --check.\n";
 
-static _Noreturn void refuse(const char *mistake, const char *word)
+_Noreturn void refuse(const char *mistake, const char *word)
 {
     fprintf(stderr, "ompd-inspect: %s%s\nTry `ompd-inspect --help`.\n", mistake,
             ompdr_printable(word));
@@ -95,15 +97,26 @@ static void add_processes_of(struct arena *arena, struct options *options, const
 
 static ompdr_view_t view_named(const char *name)
 {
-    static const char *const names[] = {[ompdr_view_why] = "why",
-                                        [ompdr_view_tree] = "tree",
-                                        [ompdr_view_threads] = "threads",
-                                        [ompdr_view_tasks] = "tasks",
-                                        [ompdr_view_locks] = "locks"};
+    static const char *const names[] = {
+        [ompdr_view_why] = "why",         [ompdr_view_tree] = "tree",
+        [ompdr_view_threads] = "threads", [ompdr_view_tasks] = "tasks",
+        [ompdr_view_locks] = "locks",     [ompdr_view_env] = "env"};
     for (size_t view = 0; view < COUNT_OF(names); view++)
         if (names[view] && strcmp(name, names[view]) == 0)
             return (ompdr_view_t)view;
     refuse("no such view: ", name);
+}
+
+static void add_views(struct arena *arena, struct options *options, const char *list)
+{
+    for (char *rest = arena_printf(arena, "%s", list); rest;)
+        PUSH(arena, options->shown, view_named(strsep(&rest, ",")));
+    options->view = options->shown.items[0];
+}
+
+bool is_number(const char *word)
+{
+    return *word && !word[strspn(word, "0123456789")];
 }
 
 static double seconds_in(const char *text)
@@ -132,7 +145,7 @@ static void check_path(const char *path, mode_t type, const char *mistake)
 
 struct options parse_options(struct arena *arena, int count, char **arguments)
 {
-    enum { ALL_OF = 256, SYSROOT, DEBUGINFOD, JSON, DOT, FOLDED, WATCH, SHOW, RAW, VERSION };
+    enum { ALL_OF = 256, SYSROOT, DEBUGINFOD, JSON, DOT, FOLDED, WATCH, SHOW, CHECK, RAW, VERSION };
     static const struct option known[] = {{"pid", 1, NULL, 'p'},
                                           {"all-of", 1, NULL, ALL_OF},
                                           {"executable", 1, NULL, 'e'},
@@ -146,6 +159,7 @@ struct options parse_options(struct arena *arena, int count, char **arguments)
                                           {"raw", 0, NULL, RAW},
                                           {"help", 0, NULL, 'h'},
                                           {"version", 0, NULL, VERSION},
+                                          {"check", 0, NULL, CHECK},
                                           {"debuginfod", 0, NULL, DEBUGINFOD},
                                           {0}};
     struct options options = {.view = ompdr_view_report, .watch_seconds = WATCH_AS_NEEDED};
@@ -179,7 +193,10 @@ struct options parse_options(struct arena *arena, int count, char **arguments)
             options.watch_seconds = seconds_in(optarg);
             break;
         case SHOW:
-            options.view = view_named(optarg);
+            add_views(arena, &options, optarg);
+            break;
+        case CHECK:
+            options.checks = true;
             break;
         case 'a':
             options.display.all = true;
@@ -196,6 +213,11 @@ struct options parse_options(struct arena *arena, int count, char **arguments)
                    arguments[optind - 1]);
         }
     }
+    /* A format that comes after --show wins. */
+    if (!options.shown.count || options.shown.items[0] != options.view) {
+        options.shown.count = 0;
+        PUSH(arena, options.shown, options.view);
+    }
     options.merges_files = optind < count && strcmp(arguments[optind], "merge") == 0;
     if (options.merges_files && (options.inputs.count || (options.view != ompdr_view_report &&
                                                           options.view != ompdr_view_json)))
@@ -203,7 +225,7 @@ struct options parse_options(struct arena *arena, int count, char **arguments)
     /* `-p $(pidof app)` gives several words. */
     bool takes_pids = options.inputs.count;
     for (int i = optind + options.merges_files; i < count; i++)
-        if (takes_pids && *arguments[i] && !arguments[i][strspn(arguments[i], "0123456789")])
+        if (takes_pids && is_number(arguments[i]))
             add_pids(arena, &options, arguments[i]);
         else
             add_input(arena, &options, arguments[i], 0);

@@ -4,7 +4,7 @@
 
 #include "inspect/image.h"
 
-enum { EXIT_COMPLETE, EXIT_PARTIAL, EXIT_FAILED };
+enum { EXIT_COMPLETE, EXIT_PARTIAL, EXIT_FAILED, EXIT_FATAL_FINDING };
 
 /* A file, or with a pid a live process. */
 struct input {
@@ -14,8 +14,10 @@ struct input {
 
 struct options {
     bool merges_files;
+    bool checks;
     ompdr_view_t view;
-    double watch_seconds; /* or WATCH_AS_NEEDED */
+    VECTOR(ompdr_view_t) shown; /* `view`, and the others of a list after --show */
+    double watch_seconds;       /* or WATCH_AS_NEEDED */
     ompdr_options_t display;
     struct search_paths paths;
     VECTOR(struct input *) inputs;
@@ -23,5 +25,8 @@ struct options {
 
 /* Exits after --help, --version or a mistake. */
 struct options parse_options(struct arena *arena, int count, char **arguments);
+/* Exits with a message about a mistake in the command line. */
+_Noreturn void refuse(const char *mistake, const char *word);
+bool is_number(const char *word);
 
 #endif
