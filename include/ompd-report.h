@@ -159,6 +159,10 @@ void ompdr_begin_again(ompdr_t *report, const ompdr_stop_t *stop);
 void ompdr_add_problem(ompdr_t *report, const char *problem);
 size_t ompdr_problem_count(const ompdr_t *report);
 
+/* Adds what only the host can know of a process that has been captured: the pids of its descendants
+ * that have an OpenMP runtime, and a text that is the same for all ranks of its job, or null. */
+void ompdr_set_family(ompdr_t *report, const int *children, size_t count, const char *launcher);
+
 /* Whether there is a crash, or a finding that means that the program cannot go on. */
 bool ompdr_is_fatal(ompdr_t *report);
 bool ompdr_has_crashed(ompdr_t *report);
@@ -264,6 +268,13 @@ size_t ompdr_merge_report_count(const ompdr_merge_t *merge);
 bool ompdr_merge_is_complete(const ompdr_merge_t *merge);
 /* The result goes to ompdr_free. */
 char *ompdr_merge_render(ompdr_merge_t *merge, bool json);
+/* The report, DOT and folded views show the call tree of each job, and stand alone, as JSON does.
+ * Other views of a whole process are shown for one process of each group. The result goes to
+ * ompdr_free. */
+char *ompdr_merge_render_views(ompdr_merge_t *merge, const ompdr_view_t *views, size_t count,
+                               const ompdr_options_t *options);
+/* Whether a process or a job has a finding that means that it cannot go on. */
+bool ompdr_merge_is_fatal(ompdr_merge_t *merge);
 void ompdr_merge_close(ompdr_merge_t *merge);
 
 #ifdef __cplusplus

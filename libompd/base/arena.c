@@ -183,13 +183,18 @@ static int compare_numbers(const void *first, const void *second)
            (*(const int *)first < *(const int *)second);
 }
 
+void sort_numbers(number_list *numbers)
+{
+    if (numbers->count)
+        qsort(numbers->items, numbers->count, sizeof *numbers->items, compare_numbers);
+}
+
 const char *format_ranges(struct arena *arena, number_list *numbers, size_t limit)
 {
     enum { WIDEST = 16 };
     const int *items = numbers->items;
     char *text = arena_alloc(arena, (numbers->count + 2) * WIDEST), *end = text;
-    if (numbers->count)
-        qsort(numbers->items, numbers->count, sizeof *items, compare_numbers);
+    sort_numbers(numbers);
     for (size_t first = 0, last, runs = 0; first < numbers->count; first = last + 1) {
         if (runs++ == limit) {
             sprintf(end, " and %zu more", numbers->count - first);

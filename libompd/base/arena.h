@@ -67,6 +67,7 @@ uint64_t hash_text(uint64_t hash, const char *text);
 
 typedef VECTOR(int) number_list;
 
+void sort_numbers(number_list *numbers);
 /* "0-16, 18". Sorts the list, and past `limit` runs gives the count of the rest. */
 const char *format_ranges(struct arena *arena, number_list *numbers, size_t limit);
 

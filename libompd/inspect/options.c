@@ -14,10 +14,11 @@ static const char usage[] =
     "Usage: ompd-inspect [OPTION...] CORE|REPORT...\n"
     "       ompd-inspect [OPTION...] -p PID[,PID...]\n"
     "       ompd-inspect [OPTION...] --all-of PROGRAM\n"
-    "       ompd-inspect merge [--json] REPORT...\n"
+    "       ompd-inspect merge [OPTION...] REPORT...\n"
     "Explains a hung or crashed OpenMP program. Several processes are grouped by state.\n"
     "\n"
     "  -p, --pid PID         a live process; it is paused briefly and left as it was\n"
+    "  -r, --recursive       with -p: also its descendants that have an OpenMP runtime\n"
     "      --all-of PROGRAM  every process on this node that runs PROGRAM (a path or a name)\n"
     "  -e, --executable EXE  the program, if it is no longer where the core says\n"
     "      --sysroot DIR     a copy of the files of the machine that wrote the core\n"
@@ -44,8 +45,12 @@ _Noreturn void refuse(const char *mistake, const char *word)
     exit(EXIT_FAILED);
 }
 
-static void add_input(struct arena *arena, struct options *options, const char *name, int pid)
+void add_input(struct arena *arena, struct options *options, const char *name, int pid)
 {
+    /* Processes are read side by side, and two looks at one would be in each other's way. */
+    for (size_t i = 0; pid && i < options->inputs.count; i++)
+        if (options->inputs.items[i]->pid == pid)
+            return;
     struct input *input = NEW(arena, struct input, 1);
     *input = (struct input){pid ? arena_printf(arena, "pid %d", pid) : name, pid};
     PUSH(arena, options->inputs, input);
@@ -147,6 +152,7 @@ struct options parse_options(struct arena *arena, int count, char **arguments)
 {
     enum { ALL_OF = 256, SYSROOT, DEBUGINFOD, JSON, DOT, FOLDED, WATCH, SHOW, CHECK, RAW, VERSION };
     static const struct option known[] = {{"pid", 1, NULL, 'p'},
+                                          {"recursive", 0, NULL, 'r'},
                                           {"all-of", 1, NULL, ALL_OF},
                                           {"executable", 1, NULL, 'e'},
                                           {"sysroot", 1, NULL, SYSROOT},
@@ -163,10 +169,13 @@ struct options parse_options(struct arena *arena, int count, char **arguments)
                                           {"debuginfod", 0, NULL, DEBUGINFOD},
                                           {0}};
     struct options options = {.view = ompdr_view_report, .watch_seconds = WATCH_AS_NEEDED};
-    for (int option; (option = getopt_long(count, arguments, ":p:e:ah", known, NULL)) != -1;) {
+    for (int option; (option = getopt_long(count, arguments, ":p:re:ah", known, NULL)) != -1;) {
         switch (option) {
         case 'p':
             add_pids(arena, &options, optarg);
+            break;
+        case 'r':
+            options.is_recursive = true;
             break;
         case ALL_OF:
             add_processes_of(arena, &options, optarg);
@@ -219,9 +228,10 @@ struct options parse_options(struct arena *arena, int count, char **arguments)
         PUSH(arena, options.shown, options.view);
     }
     options.merges_files = optind < count && strcmp(arguments[optind], "merge") == 0;
-    if (options.merges_files && (options.inputs.count || (options.view != ompdr_view_report &&
-                                                          options.view != ompdr_view_json)))
-        refuse("merge takes only saved reports and --json", "");
+    if (options.merges_files && options.inputs.count)
+        refuse("merge takes only saved reports", "");
+    if (options.is_recursive && !options.inputs.count)
+        refuse("-r needs a process: name one with -p", "");
     /* `-p $(pidof app)` gives several words. */
     bool takes_pids = options.inputs.count;
     for (int i = optind + options.merges_files; i < count; i++)

@@ -13,7 +13,7 @@ struct input {
 };
 
 struct options {
-    bool merges_files;
+    bool merges_files, is_recursive;
     bool checks;
     ompdr_view_t view;
     VECTOR(ompdr_view_t) shown; /* `view`, and the others of a list after --show */
@@ -23,6 +23,8 @@ struct options {
     VECTOR(struct input *) inputs;
 };
 
+/* A file by its name, or a process by its pid. */
+void add_input(struct arena *arena, struct options *options, const char *name, int pid);
 /* Exits after --help, --version or a mistake. */
 struct options parse_options(struct arena *arena, int count, char **arguments);
 /* Exits with a message about a mistake in the command line. */

@@ -1,6 +1,5 @@
 """The command line, on processes and on cores as people really keep them."""
 
-import json
 import os
 import pty
 import re
@@ -9,13 +8,11 @@ import signal
 import subprocess
 import time
 
-import jsonschema
 import pytest
 from harness import builds, tools
 from harness.builds import BOTH, CLANG, GCC, INSPECT, ROOT, output_of
 from harness.programs import wait_until
 
-SCHEMA = json.loads((ROOT / "docs" / "report.schema.json").read_text())
 both_runtimes = pytest.mark.parametrize("build", BOTH, ids=str)
 
 
@@ -73,11 +70,8 @@ def test_colour_only_on_a_terminal(start):
 def test_the_published_schema(build, source, scenario, start):
     program = start(build, source, scenario).stop()
     in_gdb = tools.json_in(tools.attached(program, "ompd json")[0])
-    strict = json.loads(
-        json.dumps(SCHEMA).replace('"required"', '"additionalProperties":false,"required"')
-    )
     for report in (in_gdb, tools.report_of("-p", program.pid), tools.report_of(program.core())):
-        jsonschema.validate(report, strict)
+        tools.check_schema(report)
         assert report["process"]["pid"] == program.pid
 
 

@@ -4,17 +4,17 @@ import gzip
 import json
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 from harness import tools
-from harness.builds import BOTH, GCC, INSPECT, Build, output_of
+from harness.builds import BOTH, GCC, INSPECT
 from harness.programs import wait_until
 from hypothesis import given
 from hypothesis import strategies as st
 
 SAVED = Path(__file__).with_name("reports")
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 SAMPLE = json.loads((SAVED / "schema-1.json").read_text())
 
 
@@ -50,23 +50,25 @@ def test_the_odd_one_comes_first(build, start, tmp_path):
     assert "absent: No such file" in texts[-1]
 
 
-def test_a_hybrid_mpi_job(launch):
-    executable, environment = Build("mpicc", "libgomp").compile("job.c"), GCC.environment()
-    environment |= {"OMPI_MCA_btl": "self,vader", "OMPI_MCA_mpi_yield_when_idle": "1"}
-    job = launch([*MPIRUN, "-n", "4", executable, "one_stuck_rank", "2"], environment)
-    wait_until(lambda: len(job.records("ready")) == 4, "the ranks")
-    try:
-        for record in job.records("ready"):
-            job.pid = record["ready"]
-            job.settle()
-        command = [*MPIRUN, "--map-by", "ppr:1:node", INSPECT, "--json", "--all-of", executable]
-        text = merge(output_of(*command, env=environment)).stdout
-    finally:
-        job.process.terminate()
-        job.process.wait()
-    assert text.startswith("4 processes in ")
-    assert re.findall(r"^ranks? .*deadlock", text, re.M) == ["rank 2: deadlock"]
-    assert "job.c:" in text and text.index("rank 2") < text.index("no finding")
+@pytest.mark.parametrize("flags", [(), ("-static",)], ids=["shared", "static"])
+def test_a_parent_names_the_child_that_it_waits_for(flags, start):
+    program = start(GCC.but(flags=flags), "stalls.c", "forked_child")
+    parent, child = program.process.pid, program.pid
+    assert re.search(rf"^Descendants .* -r .*: pid {child}$", tools.inspect("-p", parent), re.M)
+    assert tools.report_of("-p", parent)["process"]["children"] == [child]
+    assert re.search(rf"^pid {child} on .*: lost_team", tools.inspect("-r", "-p", parent), re.M)
+    assert "-r needs a process" in tools.inspect("-r", SAVED / "schema-1.json", status=2)
+
+
+def test_processes_are_watched_side_by_side(start, launch):
+    pids = [start(GCC, "regions.c", "idle_pool").pid for _ in range(3)]
+    inspector = launch([INSPECT, "--watch", "60", "-p", ",".join(map(str, pids))], None)
+
+    def count_workers():
+        done = subprocess.run(["pgrep", "-c", "-P", str(inspector.pid)], capture_output=True)
+        return int(done.stdout)
+
+    wait_until(lambda: count_workers() == len(pids), "a worker for each process")
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.iterdir()), ids=lambda path: path.name)
@@ -89,6 +91,21 @@ def test_reports_as_people_keep_them(tmp_path):
     for name, data in forms.items():
         (tmp_path / name).write_bytes(data)
         assert tools.inspect("merge", tmp_path / name) == merge(line).stdout, name
+
+
+@given(st.sampled_from(["[1,{}]<stdout>:", " {}: ", "node{}: "]), st.randoms(use_true_random=True))
+def test_output_that_a_launcher_has_cut_up_and_mixed(label, random):
+    """Open MPI forwards pieces of lines as they are, and srun ends each piece with a newline."""
+    whole = [json.dumps(as_rank(rank, rank == 1)) + "\n" for rank in range(3)]
+    left, mixed = dict(enumerate(whole)), ""
+    while left:
+        node, length = random.choice(list(left)), random.randint(1, 4096)
+        piece, left[node] = left[node][:length], left[node][length:]
+        needs_newline = "<" not in label and not piece.endswith("\n")
+        mixed += label.format(node) + piece + "\n" * needs_newline
+        if not left[node]:
+            del left[node]
+    assert merge(mixed).stdout == merge("".join(whole)).stdout
 
 
 def test_damage_costs_only_its_own_report():

@@ -65,6 +65,16 @@ void ompdr_add_problem(ompdr_t *report, const char *problem)
     snapshot_add_problem(&report->snapshot, "%s", problem);
 }
 
+void ompdr_set_family(ompdr_t *report, const int *children, size_t count, const char *launcher)
+{
+    struct snapshot *snapshot = &report->snapshot;
+    snapshot->process.children = (number_list){0};
+    for (size_t i = 0; i < count; i++)
+        PUSH(&snapshot->arena, snapshot->process.children, children[i]);
+    if (launcher && snapshot->process.rank >= 0)
+        snapshot->launch.id = launch_id(&snapshot->arena, hash_text(0, launcher));
+}
+
 size_t ompdr_problem_count(const ompdr_t *report)
 {
     return report->snapshot.problems.count;

@@ -126,5 +126,5 @@ void capture_process(struct capture *capture)
     read_team_requests(capture);
     find_runtimes_in_use(capture);
     read_crash(capture);
-    snapshot->process.rank = read_rank(capture);
+    read_rank(capture);
 }

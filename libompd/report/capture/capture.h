@@ -255,6 +255,9 @@ void read_task_waits(struct capture *capture);
 /* system_waits.c: for a thread that is not inside a runtime. */
 void read_system_wait(struct capture *capture, struct thread *thread);
 
+/* mpi_waits.c: for a thread that is not inside a runtime. False if it is not inside MPI. */
+bool read_mpi_wait(struct capture *capture, struct thread *thread);
+
 /* spins.c */
 void read_spin(struct capture *capture, struct thread *thread);
 void read_fingerprints(struct capture *capture);
@@ -275,7 +278,9 @@ void find_owners(struct capture *capture);
 uint64_t lock_identity(const struct thread *thread, enum wait_kind kind, uint64_t object);
 
 /* rank.c */
-int read_rank(struct capture *capture);
+void read_rank(struct capture *capture);
+/* A report tells jobs apart by a hash, and so gives away nothing that went into it. */
+const char *launch_id(struct arena *arena, uint64_t hash);
 
 /* crash.c */
 void read_crash(struct capture *capture);

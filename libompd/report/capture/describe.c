@@ -1,5 +1,6 @@
 /* Gives names and lines to what has been captured. */
 #include "report/capture/stack.h"
+#include "report/model/mpi.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -48,7 +49,11 @@ static const struct frame *scope_frame(struct capture *capture, const struct sco
     const struct frame *frames = scope->thread->frames.items, *best = NULL;
     enum frame_rank best_rank = HIDDEN;
     size_t library_frames = 0;
-    for (size_t i = scope->first; i < scope->end && best_rank < HAS_OWN_LINE; i++) {
+    size_t outside_mpi = first_frame_outside_mpi(scope->thread);
+    /* MPI calls libraries that are not known as its own. A body that has jumped into MPI has no
+     * frame. */
+    size_t first = outside_mpi > scope->first ? outside_mpi - 1 : scope->first;
+    for (size_t i = first; i < scope->end && best_rank < HAS_OWN_LINE; i++) {
         enum frame_rank rank = rank_of(capture, &frames[i]);
         if (rank > best_rank && !is_driver(scope, i, library_frames)) {
             best = &frames[i];

@@ -1,7 +1,8 @@
 /* Threads that wait by spinning, and whether a wait that has no proof is still the same one. */
 #include "report/capture/stack.h"
+#include "report/model/mpi.h"
 
-enum { FINGERPRINT_WORDS = 32 };
+enum { FINGERPRINT_WORDS = 32, MPI_FRAME_WORDS = 512, MPI_CALLERS = 16 };
 
 /* A loop may give up its processor on each turn, and is then a frame or two further out. */
 static size_t spinning_frame(struct capture *capture, const struct thread *thread)
@@ -43,24 +44,40 @@ void read_spin(struct capture *capture, struct thread *thread)
 }
 
 /* A program that has come round to the same place has other values in its variables. */
-static uint64_t fingerprint_of(struct capture *capture, const struct thread *thread)
+static uint64_t hash_frame(struct capture *capture, const struct thread *thread, size_t frame,
+                           size_t words)
 {
     const struct frame *frames = thread->frames.items;
-    size_t frame = 0;
     uint64_t hash = 0, word;
-    while (frame < thread->frames.count && frames[frame].place->owner != PROGRAM_CODE)
-        frame++;
-    if (frame + 1 >= thread->frames.count)
-        return 0;
     for (int number = 0; number < CPU_REGISTERS; number++)
         if (cpu_preserves(capture->code.cpu, number) &&
             frame_register(capture, thread, frame, number, &word))
             hash = hash_word(hash, word);
     uint64_t address = frames[frame].sp;
-    for (size_t i = 0; i < FINGERPRINT_WORDS && address < frames[frame + 1].sp;
-         i++, address += sizeof word)
+    for (size_t i = 0; i < words && address < frames[frame + 1].sp; i++, address += sizeof word)
         if (memory_word(capture, address, &word))
             hash = hash_word(hash, word);
+    return hash;
+}
+
+static uint64_t fingerprint_of(struct capture *capture, const struct thread *thread)
+{
+    size_t frame = 0;
+    while (frame < thread->frames.count && thread->frames.items[frame].place->owner != PROGRAM_CODE)
+        frame++;
+    return frame + 1 < thread->frames.count ? hash_frame(capture, thread, frame, FINGERPRINT_WORDS)
+                                            : 0;
+}
+
+/* The counter of a loop around an MPI call is often several wrappers further out. */
+static uint64_t mpi_fingerprint_of(struct capture *capture, const struct thread *thread)
+{
+    size_t caller = first_frame_outside_mpi(thread);
+    uint64_t hash = hash_text(0, thread->wait.name);
+    for (size_t frame = caller; frame + 1 < thread->frames.count && frame < caller + MPI_CALLERS;
+         frame++)
+        if (thread->frames.items[frame].place->owner == PROGRAM_CODE)
+            hash = hash_word(hash, hash_frame(capture, thread, frame, MPI_FRAME_WORDS));
     return hash;
 }
 
@@ -68,7 +85,9 @@ void read_fingerprints(struct capture *capture)
 {
     EACH (thread, capture->snapshot->threads) {
         bool is_unproven = is_openmp_wait(thread->wait.kind) && thread->wait.certainty == UNKNOWN;
-        if (is_unproven || thread->wait.kind == WAIT_SPIN || thread->state == STATE_RUNTIME)
+        if (thread->wait.kind == WAIT_MPI)
+            thread->fingerprint = mpi_fingerprint_of(capture, thread);
+        else if (is_unproven || thread->wait.kind == WAIT_SPIN || thread->state == STATE_RUNTIME)
             thread->fingerprint = fingerprint_of(capture, thread);
     }
 }

@@ -228,7 +228,8 @@ static enum state infer_state(struct capture *capture, struct thread *thread)
     if (!thread->frames.count || !capture->code.cpu)
         return STATE_UNKNOWN;
     if (!call->routine) {
-        read_system_wait(capture, thread);
+        if (!read_mpi_wait(capture, thread))
+            read_system_wait(capture, thread);
         if (!thread->wait.kind)
             read_spin(capture, thread);
         return member && capture->library.extended ? STATE_WORKING : STATE_UNKNOWN;

@@ -1,6 +1,7 @@
 /* Whether each thread has moved, and whether the threads have had the processors that they wanted.
  */
 #include "report/compare/history.h"
+#include "report/model/mpi.h"
 
 /* Being stopped for a look puts a thread to sleep, and so does going back to its wait. */
 enum { SLEEPS_PER_LOOK = 4, PER_PROCESSOR = 1000 };
@@ -17,7 +18,7 @@ static uint64_t position_of(const struct thread *thread)
 {
     uint64_t hash = thread->member ? (uint64_t)thread->member->region->level : 0;
     bool is_innermost = true;
-    for (size_t i = 0; i < thread->frames.count; i++) {
+    for (size_t i = first_frame_outside_mpi(thread); i < thread->frames.count; i++) {
         const struct frame *frame = &thread->frames.items[i];
         if (frame->hidden || frame->place->owner != PROGRAM_CODE)
             continue;
@@ -54,8 +55,10 @@ static void follow(struct track *track, const struct thread *thread,
     track->has_moved |= changes(&track->fingerprint, thread->fingerprint);
     track->has_moved |=
         changes(&track->barrier, wait->kind == WAIT_BARRIER && wait->blocked ? wait->identity : 0);
-    /* A waiter for the GIL wakes every few milliseconds, and one for a lock of libomp may nap. */
-    bool may_be_restless = wait->kind == WAIT_GIL || (is_openmp_wait(wait->kind) && wait->identity);
+    /* A waiter for the GIL wakes every few milliseconds, and one for MPI or a lock of libomp may
+     * nap. */
+    bool may_be_restless = wait->kind == WAIT_GIL || wait->kind == WAIT_MPI ||
+                           (is_openmp_wait(wait->kind) && wait->identity);
     bool is_restless = times->sleeps - track->first.sleeps > SLEEPS_PER_LOOK * looks;
     track->has_moved |= is_restless && !may_be_restless;
 }

@@ -14,6 +14,7 @@ const char *snapshot_read(struct snapshot *snapshot, json_object *report);
 
 /* json_keys.c: the keys of each kind of object. */
 void process_keys(struct fields fields, void *snapshot);
+void launch_keys(struct fields fields, void *launch);
 void module_keys(struct fields fields, void *module);
 void runtime_keys(struct fields fields, void *runtime);
 void finding_keys(struct fields fields, void *finding);

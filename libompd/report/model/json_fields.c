@@ -51,6 +51,20 @@ void tie_number(struct fields fields, const char *key, int *number, int unknown)
         put_field(fields, key, *number == unknown ? NULL : json_object_new_int(*number));
 }
 
+void tie_numbers(struct fields fields, const char *key, number_list *numbers)
+{
+    if (!is_reading(fields)) {
+        json_object *list = new_list(fields, numbers->count);
+        for (size_t i = 0; i < numbers->count; i++)
+            json_object_array_add(list, json_object_new_int(numbers->items[i]));
+        put_field(fields, key, list);
+        return;
+    }
+    json_object *list = field_of(fields.object, key, json_type_array);
+    for (size_t i = 0; i < length_of(list); i++)
+        PUSH(arena_of(fields), *numbers, json_object_get_int(json_object_array_get_idx(list, i)));
+}
+
 void tie_count(struct fields fields, const char *key, size_t *count)
 {
     if (is_reading(fields)) {

@@ -47,6 +47,7 @@ void put_field(struct fields fields, const char *key, json_object *value);
 
 /* `unknown` is the value that stands for null. */
 void tie_number(struct fields fields, const char *key, int *number, int unknown);
+void tie_numbers(struct fields fields, const char *key, number_list *numbers);
 void tie_count(struct fields fields, const char *key, size_t *count);
 void tie_flag(struct fields fields, const char *key, bool *flag);
 void tie_answer(struct fields fields, const char *key, enum answer *answer);

@@ -13,6 +13,7 @@ void process_keys(struct fields fields, void *structure)
     tie_number(fields, "rank", &process->rank, -1);
     fields = optional(fields);
     tie_crash(fields, snapshot);
+    tie_numbers(fields, "children", &process->children);
     tie_flag(fields, "agent", &process->has_agent);
     tie_text(fields, "library_error", &process->library_error);
     tie_flag(fields, "foreign_library", &process->uses_foreign_library);
@@ -60,6 +61,20 @@ void finding_keys(struct fields fields, void *structure)
     tie_flag(fields, "blames_runtime", &finding->blames_runtime);
 }
 
+void launch_keys(struct fields fields, void *structure)
+{
+    struct launch *launch = structure;
+    tie_text(fields, "id", &launch->id);
+    tie_number(fields, "size", &launch->size, 0);
+}
+
+static void mpi_call_keys(struct fields fields, struct mpi_call *call)
+{
+    tie_count(fields, "inner_frames", &call->inner_frames);
+    tie_number(fields, "peer", &call->peer, -1);
+    tie_number(fields, "tag", &call->tag, -1);
+}
+
 static void wait_keys(struct fields fields, void *structure)
 {
     static const char *const known_locks[KNOWN_LOCK_COUNT] = {[LOADER_LOCK] = "loader",
@@ -84,6 +99,8 @@ static void wait_keys(struct fields fields, void *structure)
     tie_site(fields, "taken_at", &wait->taken_at);
     tie_flag(fields, "ends_region", &wait->ends_region);
     tie_site(fields, "barrier", &wait->barrier);
+    if (wait->kind == WAIT_MPI)
+        mpi_call_keys(fields, &wait->mpi);
 }
 
 static void hold_keys(struct fields fields, void *structure)

@@ -1,6 +1,7 @@
 /* Reads a saved report. It may have been edited or damaged, so the links that views rely on are
  * checked, and those that follow from others are made anew. */
 #include "report/model/json.h"
+#include "report/model/mpi.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -204,7 +205,10 @@ static void link_thread(struct snapshot *snapshot, struct thread *thread)
     if (snapshot->is_from_first_release) {
         thread->wait.certainty = INFERRED;
         thread->wait.identity = thread->wait.object;
+        infer_mpi_wait_from_names(thread);
     }
+    if (thread->wait.mpi.inner_frames > thread->frames.count)
+        thread->wait.mpi.inner_frames = thread->frames.count;
 }
 
 static void link_all(struct snapshot *snapshot)
@@ -252,6 +256,7 @@ const char *snapshot_read(struct snapshot *snapshot, json_object *report)
     snapshot->is_from_first_release = !field_of(report, "modules", json_type_array);
     pending_list pending = declare_all(&document, report);
     tie_object(fields, "process", true, process_keys, snapshot);
+    tie_object(fields, "job", true, launch_keys, &snapshot->launch);
     tie_list(fields, "runtimes", &snapshot->runtimes, sizeof(struct runtime), runtime_keys);
     tie_texts(fields, "problems", &snapshot->problems);
     for (const struct pending *item = pending.items; item && item < pending.items + pending.count;

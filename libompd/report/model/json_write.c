@@ -62,6 +62,12 @@ void snapshot_write(struct snapshot *snapshot, text_list messages, FILE *file)
     WRITE_LIST(&writer, tasks, "id", item->id, task_keys);
     if (!snapshot->is_from_first_release)
         WRITE_LIST(&writer, modules, "id", item->id, module_keys);
+    if (snapshot->launch.id || snapshot->launch.size) {
+        fputs(",\"job\":", file);
+        struct fields launch = new_item(&writer, 0);
+        launch_keys(launch, &snapshot->launch);
+        write_object(file, launch.object);
+    }
     if (snapshot->observation.looks) {
         fputs(",\"observation\":", file);
         struct fields observation = new_item(&writer, 0);

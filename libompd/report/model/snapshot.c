@@ -47,6 +47,7 @@ const char *const wait_kind_names[] = {
     [WAIT_POLL] = "poll",
     [WAIT_CHILD] = "child",
     [WAIT_SIGNAL] = "signal",
+    [WAIT_MPI] = "mpi",
     [WAIT_SPIN] = "spin",
 };
 

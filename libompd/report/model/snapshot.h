@@ -100,14 +100,22 @@ struct process {
     int pid;
     int rank; /* or -1 */
     const char *host, *executable;
+    number_list children; /* the pids of its descendants that have an OpenMP runtime */
     bool has_agent;
     const char *library_error; /* why the OMPD library cannot open it, or null */
     bool uses_foreign_library; /* which lists no runtimes */
 };
 
+/* The parallel job that a process is a rank of. */
+struct launch {
+    const char *id; /* the same for all ranks of one job, or null */
+    int size;       /* how many ranks it has, or 0 */
+};
+
 struct snapshot {
     struct arena arena;
     struct process process;
+    struct launch launch;
     struct signal_event signal;
     struct crash crash;
     VECTOR(struct module *) modules;

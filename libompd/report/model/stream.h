@@ -1,5 +1,5 @@
 /* Takes saved reports from a stream, one at a time. Launchers put their own text between reports,
- * and damage costs only the report that it is in. */
+ * and mix the labelled output of several nodes. Damage costs only the report that it is in. */
 #ifndef MODEL_STREAM_H
 #define MODEL_STREAM_H
 
@@ -11,10 +11,15 @@ struct report_stream {
     void *data;
 
     /* Of the current input. */
-    json_tokener *tokener;
+    struct arena arena;
+    VECTOR(struct report_source *) sources;
+    struct table sources_by_label;
+    struct report_source *source; /* of the text that came last */
+    char *line;                   /* what has not been parsed yet */
+    size_t length;
     size_t report_count;
     char problem[256]; /* the first, or empty */
-    bool inside_report, inside_list, at_line_start, skipping_line;
+    bool inside_line, has_tags;
 };
 
 void stream_feed(struct report_stream *stream, const char *bytes, size_t size);

@@ -55,6 +55,7 @@ enum wait_kind {
     WAIT_POLL,
     WAIT_CHILD,
     WAIT_SIGNAL,
+    WAIT_MPI,
     /* In a loop that only polls memory, or does nothing at all. */
     WAIT_SPIN,
     WAIT_KIND_COUNT
@@ -62,6 +63,12 @@ enum wait_kind {
 
 /* Locks that programs never name, but that people know. */
 enum known_lock { NO_KNOWN_LOCK, LOADER_LOCK, FORTRAN_UNIT_LOCK, ALLOCATOR_LOCK, KNOWN_LOCK_COUNT };
+
+struct mpi_call {
+    size_t inner_frames; /* how many of the thread's frames are inside the call */
+    int peer,
+        tag; /* -1 if it is a wildcard or is not known; the peer is a rank of the communicator */
+};
 
 struct wait {
     enum wait_kind kind;
@@ -77,6 +84,8 @@ struct wait {
     enum known_lock known_lock;
     const char *file; /* that it reads or writes, or null */
     bool never_ends;  /* a spin loop that has no way out, or that polls nothing */
+
+    struct mpi_call mpi; /* for WAIT_MPI, whose name is that of the routine, or null */
 
     struct thread *owner; /* who holds the lock, or is being joined */
     enum certainty owner_certainty;

@@ -1,4 +1,5 @@
 /* Backtraces as text, with repeats folded and threads that look alike merged. */
+#include "report/model/mpi.h"
 #include "report/render/phrases.h"
 
 #include <inttypes.h>
@@ -102,6 +103,15 @@ static size_t count_interpreter_frames(logical_trace trace, size_t first)
     return end - first;
 }
 
+/* The frames that an MPI call has below it matter only where they have crashed. */
+static bool is_mpi_detail(const struct output *output, const struct logical_frame *logical)
+{
+    const struct thread *thread = logical->thread;
+    if (output->all || !thread || thread == output->snapshot->signal.thread)
+        return false;
+    return logical->frame + 1 < first_frame_outside_mpi(thread);
+}
+
 static line_list trace_lines(struct output *output, const struct thread *thread)
 {
     if (output->raw)
@@ -110,6 +120,8 @@ static line_list trace_lines(struct output *output, const struct thread *thread)
     line_list lines = {0};
     for (size_t i = 0; i < trace.count; i++) {
         const struct logical_frame *logical = &trace.items[i];
+        if (is_mpi_detail(output, logical))
+            continue;
         size_t folded = output->all ? 0 : count_interpreter_frames(trace, i);
         if (folded > 1) {
             add_label(output, &lines, TEXT(output, "%zu frames of the Python interpreter", folded));

@@ -12,7 +12,7 @@ struct drawing {
     bool tasks_are_grouped;
 };
 
-static void say_label(struct output *output, const char *first, const char *second)
+void say_dot_label(struct output *output, const char *first, const char *second)
 {
     const char *const lines[] = {first, second};
     SAY(output, "label=\"");
@@ -60,7 +60,7 @@ static void draw_waits(const struct drawing *drawing, const struct thread *threa
     if (wait->owner) {
         SAY(output, "  thread%d -> thread%d [color=red, fontcolor=red, constraint=false, ",
             thread->number, node_of(drawing, wait->owner));
-        say_label(output, wanted_text(drawing->output, wait), NULL);
+        say_dot_label(output, wanted_text(drawing->output, wait), NULL);
         SAY(output, "];\n");
     }
     for (int number = 0; member && is_held_at_barrier(member) && number < member->region->size;
@@ -81,9 +81,10 @@ static void draw_threads(const struct drawing *drawing, group_list groups)
         const struct member *member = thread->member;
         SAY(output, "  thread%d [style=\"rounded,filled\", fillcolor=%s, ", thread->number,
             drawing->is_cause[thread->index] ? "mistyrose" : "white");
-        say_label(output,
-                  TEXT(output, "%s: %s", threads_text(output, *group), state_text(output, thread)),
-                  where_text(output, thread));
+        say_dot_label(
+            output,
+            TEXT(output, "%s: %s", threads_text(output, *group), state_text(output, thread)),
+            where_text(output, thread));
         SAY(output, "];\n");
         if (member)
             SAY(output, "  %s -> thread%d [arrowhead=none];\n",
@@ -98,7 +99,7 @@ static void draw_task(const struct drawing *drawing, const struct task *task, co
                                         ? task->generating
                                         : task->region->members[0].implicit;
     SAY(drawing->output, "  %s [shape=ellipse, ", task_node(drawing, task));
-    say_label(drawing->output, task_text(drawing->output, task), status);
+    say_dot_label(drawing->output, task_text(drawing->output, task), status);
     SAY(drawing->output, "];\n  %s -> %s;\n", task_node(drawing, generating),
         task_node(drawing, task));
 }
@@ -153,9 +154,10 @@ void render_dot(struct output *output)
                 "fontsize=11];\n  edge [fontname=Helvetica, fontsize=10];\n");
     EACH (region, snapshot->regions) {
         SAY(output, "  region%d [style=filled, fillcolor=aliceblue, ", region->id);
-        say_label(output, region_text(output, region),
-                  region->level ? TEXT(output, "level %d, team of %d", region->level, region->size)
-                                : NULL);
+        say_dot_label(output, region_text(output, region),
+                      region->level
+                          ? TEXT(output, "level %d, team of %d", region->level, region->size)
+                          : NULL);
         SAY(output, "];\n");
         if (region->generating || region->parent)
             SAY(output, "  %s -> region%d;\n",

@@ -82,6 +82,17 @@ static const char *spin_text(struct output *output, const struct wait *wait)
     return wait->object ? TEXT(output, "spinning on 0x%" PRIx64, wait->object) : "spinning";
 }
 
+const char *mpi_call_text(struct output *output, const struct wait *wait)
+{
+    const struct mpi_call *call = &wait->mpi;
+    const char *name = wait->name ? wait->name : "MPI";
+    if (call->peer >= 0 && call->tag >= 0)
+        return TEXT(output, "%s (peer %d, tag %d)", name, call->peer, call->tag);
+    if (call->peer >= 0)
+        return TEXT(output, "%s (peer %d)", name, call->peer);
+    return call->tag >= 0 ? TEXT(output, "%s (tag %d)", name, call->tag) : name;
+}
+
 /* For a thread that spins, or sleeps for something other than a thread. Otherwise null. */
 static const char *sleep_text(struct output *output, const struct wait *wait)
 {
@@ -92,6 +103,8 @@ static const char *sleep_text(struct output *output, const struct wait *wait)
                                                        [WAIT_SIGNAL] = "waiting for a signal"};
     if (wait->kind == WAIT_SPIN)
         return spin_text(output, wait);
+    if (wait->kind == WAIT_MPI)
+        return TEXT(output, "waiting in %s", mpi_call_text(output, wait));
     if (wait->kind == WAIT_IO && wait->file && wait->name)
         return TEXT(output, "waiting in %s on %s", wait->name, wait->file);
     return words[wait->kind];
@@ -182,6 +195,8 @@ const char *activity_text(struct output *output, const struct thread *thread)
         return TEXT(output, "waiting at the barrier%s", where);
     if (wait->kind == WAIT_SPIN)
         return TEXT(output, "%s%s", spin_text(output, wait), where);
+    if (wait->kind == WAIT_MPI)
+        return TEXT(output, "%s%s", sleep_text(output, wait), where);
     if (is_task_wait(wait->kind))
         return TEXT(output, "waiting in a %s%s%s", wait_kind_names[wait->kind], where,
                     awaited_target_text(output, thread));

@@ -39,6 +39,8 @@ const char *object_text(struct output *output, enum wait_kind kind, uint64_t obj
                         const char *name);
 /* The same for what a thread waits for, which may be a well-known lock or a thread. */
 const char *wanted_text(struct output *output, const struct wait *wait);
+/* "MPI_Recv (peer 1, tag 7)". */
+const char *mpi_call_text(struct output *output, const struct wait *wait);
 /* "barrier~", "waits for lock table_lock~". */
 const char *state_text(struct output *output, const struct thread *thread);
 /* ", for the target task at f.c:3, which helper thread 5 runs on device 0~", or nothing. */
@@ -69,6 +71,10 @@ const char *lwps_text(struct output *output, const struct finding *finding);
 /* backtraces.c */
 /* Returns false if the thread has no frame to show. */
 bool say_backtrace(struct output *output, const struct thread *thread);
+
+/* dot.c */
+/* The attribute `label`, of one or two lines. The second may be null. */
+void say_dot_label(struct output *output, const char *first, const char *second);
 
 /* lists.c */
 

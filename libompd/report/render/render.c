@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { WIDTH = 100, MAX_FINDINGS = 4 };
+enum { WIDTH = 100, MAX_FINDINGS = 4, MAX_CHILDREN = 16 };
 
 /* A word that is longer than a line gets one of its own. */
 static size_t line_length(const char *text, size_t room)
@@ -69,6 +69,20 @@ static void say_headline(struct output *output)
     } else {
         SAY(output, "No deadlock, straggler or crash was found.\n");
     }
+}
+
+static void say_children(struct output *output)
+{
+    struct process *process = &output->snapshot->process;
+    size_t count = process->children.count;
+    if (!count)
+        return;
+    SAY(output, "Descendants with an OpenMP runtime, which -r inspects too: pid%s", plural(count));
+    for (size_t i = 0; i < count && (output->all || i < MAX_CHILDREN); i++)
+        SAY(output, "%s %d", i ? "," : "", process->children.items[i]);
+    if (count > MAX_CHILDREN && !output->all)
+        SAY(output, " and %zu more", count - MAX_CHILDREN);
+    SAY(output, "\n");
 }
 
 static void say_findings(struct output *output, bool all)
@@ -146,6 +160,7 @@ void render_report(struct output *output)
         SAY(output, ", %s", runtime->kind);
     SAY(output, "\n\n");
     say_findings(output, output->all);
+    say_children(output);
     if (snapshot->observation.regions.count) {
         say_heading(output, "Time in each region");
         render_profile(output);
@@ -163,6 +178,7 @@ void render_report(struct output *output)
 void render_why(struct output *output)
 {
     say_findings(output, true);
+    say_children(output);
     render_profile(output);
 }
 

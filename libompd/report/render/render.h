@@ -66,8 +66,4 @@ typedef VECTOR(struct logical_frame) logical_trace;
 /* A thread's own frames or, if `continued`, those that lead to it from main. Innermost first. */
 logical_trace trace_logically(struct output *output, const struct thread *thread, bool continued);
 
-/* groups.c */
-void render_job(struct job *job, FILE *file);
-void render_job_json(struct job *job, FILE *file);
-
 #endif

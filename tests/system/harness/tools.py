@@ -5,7 +5,9 @@ import os
 import subprocess
 import time
 
-from .builds import INSPECT, PLUGIN
+import jsonschema
+
+from .builds import INSPECT, PLUGIN, ROOT
 
 MARK = "=== next command"
 
@@ -23,6 +25,13 @@ def inspect(*words, status=0):
 
 def report_of(*words, status=0):
     return json.loads(inspect("--json", *words, status=status))
+
+
+def check_schema(report):
+    """A key that the published schema does not list counts as a mistake too."""
+    schema = (ROOT / "docs" / "report.schema.json").read_text()
+    strict = schema.replace('"required"', '"additionalProperties":false,"required"')
+    jsonschema.validate(report, json.loads(strict))
 
 
 def gdb(*commands, arguments=(), environment=None, plugin=PLUGIN, debugger="gdb"):
