@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 from harness import tools
@@ -96,3 +97,21 @@ def test_install_package_and_uninstall(clone, start, tmp_path):
 
     make(next(tmp_path.glob("libompd-*")), "uninstall", f"PREFIX={prefix}")
     assert not files_in(prefix)
+
+
+@pytest.mark.parametrize(
+    "header, version, message",
+    [
+        ("capstone/capstone.h", "CS_API_MAJOR 3", "Capstone 4 or 5 is needed"),
+        ("capstone/capstone.h", "CS_API_MAJOR 6", "Capstone 6 is not supported"),
+        ("elfutils/version.h", "_ELFUTILS_VERSION 186", "elfutils 0.188 or later"),
+        ("json-c/json_c_version.h", "JSON_C_MINOR_VERSION 12", "json-c 0.13 or later"),
+        ("archive.h", "ARCHIVE_VERSION_NUMBER 3001002", "libarchive 3.3.3 or later"),
+    ],
+)
+def test_the_build_names_an_unsupported_library(header, version, message, tmp_path):
+    (tmp_path / header).parent.mkdir(exist_ok=True)
+    (tmp_path / header).write_text(f"#define {version}\n")
+    words = ["make", "-C", ROOT, f"BUILD={tmp_path}", f"CPPFLAGS=-I{tmp_path}"]
+    done = subprocess.run(words, capture_output=True, text=True, env={"PATH": os.environ["PATH"]})
+    assert done.returncode != 0 and message in done.stderr

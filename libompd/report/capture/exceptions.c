@@ -1,7 +1,8 @@
 /* The C++ exception that has ended a program, by the layouts of the Itanium C++ ABI. */
 #include "report/capture/crash.h"
 
-#include <libiberty/demangle.h>
+#include "base/demangle.h"
+
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,6 +1,8 @@
 /* The message of a crash: what has happened and where, why, and what to do. */
 #include "report/render/phrases.h"
 
+#include "base/signals.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -188,9 +190,9 @@ static const char *handler_text(struct output *output, const struct crash *crash
 
 static const char *event_text(struct output *output, const struct crash *crash)
 {
-    const char *name = sigabbrev_np(crash->signal);
-    if (!name)
+    if (!crash->signal)
         return "was ended by the OpenMP runtime";
+    const char *name = signal_name(crash->signal);
     if (!crash->has_address)
         return TEXT(output, "got SIG%s", name);
     return TEXT(output, "got SIG%s on address 0x%" PRIx64, name, crash->address);
