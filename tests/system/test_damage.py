@@ -96,9 +96,13 @@ def test_fuzz_the_library(start, tmp_path, record_property):
     )
 
 
-def test_fuzz_saved_reports(tmp_path, record_property):
+def test_fuzz_saved_reports(start, tmp_path, record_property):
     corpus = shutil.copytree(Path(__file__).with_name("reports"), tmp_path / "corpus")
-    fuzz("fuzz-reports", corpus, 10000, record_property)
+    scenes = [("pending.c", "blocked"), ("stalls.c", "two_criticals"), ("paces.c", "imbalanced")]
+    for scene in scenes + [("waits.c", name) for name in ("join", "short_team")]:
+        program = start(GCC, *scene, OMP_WAIT_POLICY="passive")
+        (corpus / scene[1]).write_text(tools.inspect("--json", "--watch", 0.1, "-p", program.pid))
+    fuzz("fuzz-reports", corpus, 4000, record_property)
 
 
 class Core:

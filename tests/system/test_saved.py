@@ -3,11 +3,13 @@
 import copy
 import gzip
 import json
+import os
+import random
 from pathlib import Path
 
 import pytest
 from harness import tools
-from harness.builds import BOTH, GCC
+from harness.builds import BOTH, BUILD, GCC, output_of
 from test_findings import HANGS
 from test_truth import SCENARIOS, SETTINGS
 
@@ -97,3 +99,32 @@ def test_diagnoses_follow_from_the_facts(diagnose):
     assert disowned(waits_for=None, state="working", cannot_release_locks=True) == [
         ("deadlock", "inferred")
     ]
+
+
+def places_in(value):
+    """Each list or object in a report, with each of its indexes or keys."""
+    keys = (
+        range(len(value)) if isinstance(value, list) else value if isinstance(value, dict) else []
+    )
+    for key in keys:
+        yield value, key
+        yield from places_in(value[key])
+
+
+@pytest.mark.parametrize(
+    "scene", [("pending.c", "blocked"), ("stalls.c", "two_criticals"), ("waits.c", "short_team")]
+)
+def test_reports_with_wrong_values_are_shown_or_refused(scene, start, tmp_path):
+    """A fuzzer seldom keeps JSON valid, so this changes values and leaves the syntax alone."""
+    program = start(GCC, *scene, OMP_WAIT_POLICY="passive")
+    whole = tools.report_of("--watch", 0.1, "-p", program.pid)
+    chance, paths = random.Random(1), []
+    values = [None, 0, 1, 2, -1, 1 << 40, True, False, "", [], [0, 0], [None], {}, *program.lwps()]
+    for number in range(150 * int(os.environ.get("LIBOMPD_REPEAT", "1"))):
+        report = copy.deepcopy(whole)
+        places = [(holder, key) for holder, key in places_in(report) if "pc" not in holder]
+        for holder, key in chance.sample(places, chance.randint(1, 6)):
+            holder[key] = chance.choice(values)
+        paths.append(tmp_path / f"{number}.json")
+        paths[-1].write_text(json.dumps(report))
+    output_of(BUILD / "tests" / "fuzz-reports", "-timeout=10", *paths, cwd=tmp_path)
