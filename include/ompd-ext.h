@@ -136,11 +136,37 @@ typedef enum ompdx_task_wait_t { ompdx_wait_taskgroup, ompdx_wait_dependence } o
 ompd_rc_t ompdx_task_awaits(ompd_task_handle_t *waiter, ompdx_task_wait_t wait,
                             ompd_task_handle_t *task, bool *awaits);
 
+/* Worksharing loops. */
+
+typedef enum ompdx_schedule_t {
+    ompdx_schedule_other,
+    ompdx_schedule_static,
+    ompdx_schedule_dynamic,
+    ompdx_schedule_guided
+} ompdx_schedule_t;
+
+typedef struct ompdx_loop_info_t {
+    ompdx_schedule_t schedule; /* as the runtime runs it */
+    uint64_t chunk;            /* 0 if there is none */
+    uint64_t iterations;       /* of the whole loop; 0 if the runtime does not keep the number */
+    bool knows_unassigned;
+    uint64_t unassigned; /* the iterations that no thread has taken yet */
+} ompdx_loop_info_t;
+
+/* The loop of its innermost region from which the thread takes chunks. `unavailable` if the runtime
+ * has no record of one, as for most static loops, which compiled code divides by itself.
+ * libgomp does not record that a thread has left a loop. There the result is
+ * `needs_state_tracking`, unless the caller has seen that the thread `is_inside` one that takes
+ * chunks. */
+ompd_rc_t ompdx_get_loop(ompd_thread_handle_t *thread, bool is_inside, ompdx_loop_info_t *loop);
+
 /* Waits. */
 
 /* What the caller saw on a thread's stack. */
 typedef struct ompdx_wait_hint_t {
-    ompd_word_t state; /* any state of waiting */
+    /* Any state of waiting. `ompt_state_overhead` asks whether it must wait to begin a loop, until
+     * the `owner` has finished an earlier one. */
+    ompd_word_t state;
     bool nest_lock;
     ompd_addr_t object; /* the lock variable or critical name that the code passes, or 0 */
     bool parked;        /* in a system call, or in a loop that cannot acquire anything */
@@ -153,6 +179,10 @@ typedef struct ompdx_wait_hint_t {
      */
     const ompd_addr_t *kept;
     size_t kept_count;
+
+    /* Since version 2. It waits for an iteration of a doacross loop; `object` is then the vector
+     * that the code passes to name it, or 0. */
+    bool doacross;
 } ompdx_wait_hint_t;
 
 typedef struct ompdx_wait_info_t {

@@ -63,6 +63,37 @@ typedef struct ompdr_module_t {
     bool is_executable;
 } ompdr_module_t;
 
+typedef enum ompdr_scalar_t {
+    ompdr_not_scalar,
+    ompdr_scalar_signed,
+    ompdr_scalar_unsigned,
+    ompdr_scalar_real,
+    ompdr_scalar_boolean,
+    ompdr_scalar_pointer
+} ompdr_scalar_t;
+
+/* An argument or a local variable. A reference stands for what it refers to. */
+typedef struct ompdr_local_t {
+    const char *name;
+    int call;  /* how many inlined calls deep its function is; 0 for the physical one */
+    int block; /* how many blocks deep it is in its function */
+    int line;  /* of its declaration, or 0 */
+    bool is_argument;
+    uint64_t address; /* 0 unless it is in memory */
+
+    bool is_known; /* it is a scalar, and its value is certain */
+    ompdr_scalar_t kind;
+    size_t size;
+    uint64_t bits; /* the value, in the lowest `size` bytes */
+    /* If it is worked out from registers alone, a bit for each by its DWARF number. */
+    uint32_t registers;
+
+    /* For a scalar that has no place now: the nearest lower address at which it stops being in a
+     * register, or 0, and that register's DWARF number. */
+    uint64_t left_register_at;
+    int last_register;
+} ompdr_local_t;
+
 /* What a callback returns need only last until the next callback. */
 typedef struct ompdr_host_t {
     void *data;
@@ -94,6 +125,9 @@ typedef struct ompdr_host_t {
     const char *(*variable)(void *data, uint64_t address, size_t size);
     /* What a file descriptor of the process is open on, or null. */
     const char *(*file_name)(void *data, int descriptor);
+    /* The variables that are in scope in a frame: outermost first, and in the order of the debug
+     * information within a block. */
+    size_t (*locals)(void *data, int lwp, size_t frame, const ompdr_local_t **locals);
 } ompdr_host_t;
 
 /* One stop of the process. Strings may be null. */
@@ -122,7 +156,8 @@ typedef enum ompdr_view_t {
     ompdr_view_parallel,
     ompdr_view_icvs,
     ompdr_view_backtrace,
-    ompdr_view_folded /* logical stacks with their counts, for flame graphs */
+    ompdr_view_folded, /* logical stacks with their counts, for flame graphs */
+    ompdr_view_loops
 } ompdr_view_t;
 
 typedef struct ompdr_options_t {
@@ -150,6 +185,9 @@ void ompdr_begin(ompdr_t *report, const ompdr_stop_t *stop);
 void ompdr_capture(ompdr_t *report);
 /* The view of locks also needs the holders of those that nobody waits for. */
 void ompdr_capture_locks(ompdr_t *report);
+/* Adds the values of scalar variables to the backtraces. Without it, the only values in a report
+ * are the indices of worksharing loops. */
+void ompdr_capture_locals(ompdr_t *report);
 
 /* Like ompdr_begin, for a later stop of the same process, but keeps what has been learnt
  * of its code. The host vouches that no module has come or gone. */

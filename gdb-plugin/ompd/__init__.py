@@ -10,7 +10,7 @@ import gdb
 
 GDB_VERSION = getattr(gdb, "VERSION")
 OLDEST_GDB, OLDEST_PYTHON = 10, (3, 6)
-SCRIPT_NAMES = ("Thread", "Parallel", "Task", "Entry", "threads", "current_thread", "report")
+SCRIPT_NAMES = "Thread Parallel Task Entry Loop threads current_thread report".split()
 
 
 def _is_supported():

@@ -65,6 +65,13 @@ Usage: ompd tasks""",
 Usage: ompd locks""",
     ),
     (
+        "loops",
+        "views.loops",
+        "",
+        """List the worksharing loops that threads are in, and the iteration of each thread.
+Usage: ompd loops""",
+    ),
+    (
         "icvs",
         "views.icvs",
         "",

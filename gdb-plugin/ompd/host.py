@@ -169,3 +169,18 @@ class Host:
         found = symbols.linker_symbol(address, self.borrowed)
         name = found and name_of_part(found[0], found[1], address, size, code)
         return self._keep(to_bytes(name) or b"") if name else 0
+
+    def file_name(self, _descriptor: int) -> int:
+        """GDB does not know the files of a process."""
+        return 0
+
+    def locals(self, lwp: int, index: int, result: "Any") -> int:
+        from .frame_locals import locals_of
+
+        stack = self.stack(lwp)
+        pc, _, is_interrupted, _ = stack.frames[index]
+        call_address = None if is_interrupted else pc - 1
+        found = locals_of(stack.gdb_frames(index), call_address, self.processor.names)
+        self._result = array = (native.Local * len(found))(*found)
+        result[0] = ctypes.addressof(array)
+        return len(found)

@@ -10,6 +10,7 @@ from ctypes import (
     c_char_p,
     c_int,
     c_size_t,
+    c_uint32,
     c_uint64,
     c_void_p,
 )
@@ -21,6 +22,7 @@ from .paths import library_path
 VERSION = 2  # OMPDR_VERSION
 THREAD_POINTER = -1
 VIEWS = "report json dot why tree threads tasks locks env parallel icvs backtrace".split()
+VIEWS += ["folded", "loops"]
 # An ompdr_frame_t, up to `inferred`. There may be millions, and packing is quicker than ctypes.
 FRAME = struct.Struct("QQ??6x")
 
@@ -53,6 +55,24 @@ class Module(Structure):
         ("bias", c_uint64),
         ("build_id", c_char_p),
         ("is_executable", c_bool),
+    ]
+
+
+class Local(Structure):
+    _fields_ = [
+        ("name", c_char_p),
+        ("call", c_int),
+        ("block", c_int),
+        ("line", c_int),
+        ("is_argument", c_bool),
+        ("address", c_uint64),
+        ("is_known", c_bool),
+        ("kind", c_int),
+        ("size", c_size_t),
+        ("bits", c_uint64),
+        ("registers", c_uint32),
+        ("left_register_at", c_uint64),
+        ("last_register", c_int),
     ]
 
 
@@ -90,11 +110,13 @@ CALLBACKS = [
     ("describe_thread", CFUNCTYPE(None, c_void_p, c_int, POINTER(ThreadFacts))),
     ("module", CFUNCTYPE(c_bool, c_void_p, c_uint64, POINTER(Module))),
     ("variable", CFUNCTYPE(c_void_p, c_void_p, c_uint64, c_size_t)),
+    ("file_name", CFUNCTYPE(c_void_p, c_void_p, c_int)),
+    ("locals", CFUNCTYPE(c_size_t, c_void_p, c_int, c_size_t, Pointer)),
 ]
 
 
 class Host(Structure):
-    _fields_ = [("data", c_void_p), ("machine", c_int), *CALLBACKS, ("file_name", c_void_p)]
+    _fields_ = [("data", c_void_p), ("machine", c_int), *CALLBACKS]
 
 
 def _load() -> ctypes.PyDLL:

@@ -48,6 +48,21 @@ def _entry(record: "Record | None") -> "Entry | None":
     )
 
 
+class Loop:
+    """The worksharing loop that a thread is in. What is unknown is None."""
+
+    def __init__(self, record: Record) -> None:
+        self.file: str | None = record["file"]
+        self.line: int | None = record["line"]
+        self.schedule: str | None = record["schedule"]
+        self.chunk: int | None = record.get("chunk")
+        self.iterations: int | None = record.get("iterations")
+        self.unassigned: int | None = record.get("unassigned")
+
+    def __repr__(self) -> str:
+        return f"<ompd.Loop line={self.line} schedule={self.schedule}>"
+
+
 class Thread:
     """A thread of the process. What is unknown, or does not apply, is None."""
 
@@ -58,6 +73,9 @@ class Thread:
         self.thread_num: int | None = record["thread_num"]
         self.state: str | None = record["state"]
         self.state_certainty: str | None = record["state_certainty"]
+        # The indices of its worksharing loop by their names, outermost first.
+        self.iteration = {each["name"]: int(each["value"], 0) for each in record["iteration"]}
+        self.loop = Loop(record["loop"]) if "loop" in record else None
 
     @property
     def parallel(self) -> "Parallel | None":

@@ -43,7 +43,7 @@ def _read(symbol: gdb.Symbol, frame: gdb.Frame) -> Variable:
         return Variable(symbol, None, "optimized out" if "optimized" in str(error) else str(error))
 
 
-def _own_blocks(frame: gdb.Frame) -> Iterator[gdb.Block]:
+def own_blocks(frame: gdb.Frame) -> Iterator[gdb.Block]:
     """Innermost first. GCC nests a region in its origin, whose variables are not in this frame."""
     try:
         block: "gdb.Block | None" = frame.block()
@@ -57,7 +57,7 @@ def _own_blocks(frame: gdb.Frame) -> Iterator[gdb.Block]:
 def variables_of(frame: gdb.Frame) -> "dict[str, Variable]":
     """The frame must be selected: that is where GDB looks for the bounds of an array."""
     found: "dict[str, Variable]" = {}
-    for block in _own_blocks(frame):
+    for block in own_blocks(frame):
         counters = true_counters(block, frame)
         # Clang passes the original of a private variable as an argument of the same name.
         symbols = filter(_is_the_users, symbols_in(block))

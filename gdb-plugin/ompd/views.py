@@ -41,6 +41,10 @@ def locks(words: "list[str]") -> object:
     return _show("locks", words)
 
 
+def loops(words: "list[str]") -> object:
+    return _show("loops", words)
+
+
 def icvs(words: "list[str]") -> object:
     return _show("icvs", words)
 

@@ -33,6 +33,8 @@ struct instruction {
     bool computes; /* it writes a vector or floating-point register */
     uint8_t size, flow;
     int8_t destination;
+    bool is_sum;    /* it adds or subtracts; only told on x86-64 */
+    int32_t addend; /* the constant that it adds to a register, or 0; likewise */
 };
 
 struct instruction_set {

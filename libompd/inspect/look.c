@@ -1,7 +1,7 @@
 #include "inspect/look.h"
 
 #include "inspect/core/core.h"
-#include "inspect/files/files.h"
+#include "inspect/files/locals.h"
 #include "inspect/live/live.h"
 #include "inspect/stack/stack.h"
 
@@ -51,6 +51,7 @@ static void open_report(struct look *look)
                                .locate = lines_locate,
                                .describe_thread = describe_thread,
                                .module = module_describe,
+                               .locals = locals_list,
                                .variable = variables_name,
                                .file_name = image->live ? file_name : NULL};
     close_report(look);
@@ -89,6 +90,8 @@ static void capture(void *data)
     ompdr_capture(look->report);
     if (look->wants_locks)
         ompdr_capture_locks(look->report);
+    if (look->wants_locals)
+        ompdr_capture_locals(look->report);
 }
 
 /* Only a capture tells which modules are on the stacks, and so which debug files are worth

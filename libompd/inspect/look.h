@@ -8,6 +8,7 @@
 struct look {
     struct image image;
     bool wants_locks; /* also the holders of locks that nobody waits for */
+    bool wants_locals;
     ompdr_t *report;
     char *library_error;
     ompdr_history_t *history; /* of repeated looks, or null; the report refers to it */

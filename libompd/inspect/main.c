@@ -114,6 +114,7 @@ static struct look *new_look(const struct run *run)
 {
     struct look *look = allocated(calloc(1, sizeof *look));
     look->image.paths = run->options.paths;
+    look->wants_locals = run->options.wants_locals;
     /* A JSON report holds every view. */
     look->wants_locks = run->merge || run->options.view == ompdr_view_json;
     EACH (view, run->options.shown)

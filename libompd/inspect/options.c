@@ -28,10 +28,11 @@ static const char usage[] =
     "      --folded          logical stacks with their counts, for flame graphs\n"
     "      --watch SECONDS   look for that long, and tell where each region's time goes;\n"
     "                        0 looks once (default: again while a finding may pass)\n"
-    "      --show VIEW,...   only these of: why, tree, threads, tasks, locks, env\n"
+    "      --show VIEW,...   only these of: why, tree, threads, tasks, locks, loops, env\n"
     "      --check           exit with 3 if it has crashed, or cannot go on\n"
     "  -a, --all             every thread, with nothing merged or shortened\n"
     "      --raw             physical backtraces, with addresses and the runtime's frames\n"
+    "      --locals          the values of scalar variables in backtraces\n"
     "  -h, --help            this text\n"
     "      --version\n"
     "\n"
@@ -105,7 +106,8 @@ static ompdr_view_t view_named(const char *name)
     static const char *const names[] = {
         [ompdr_view_why] = "why",         [ompdr_view_tree] = "tree",
         [ompdr_view_threads] = "threads", [ompdr_view_tasks] = "tasks",
-        [ompdr_view_locks] = "locks",     [ompdr_view_env] = "env"};
+        [ompdr_view_locks] = "locks",     [ompdr_view_env] = "env",
+        [ompdr_view_loops] = "loops"};
     for (size_t view = 0; view < COUNT_OF(names); view++)
         if (names[view] && strcmp(name, names[view]) == 0)
             return (ompdr_view_t)view;
@@ -150,7 +152,20 @@ static void check_path(const char *path, mode_t type, const char *mistake)
 
 struct options parse_options(struct arena *arena, int count, char **arguments)
 {
-    enum { ALL_OF = 256, SYSROOT, DEBUGINFOD, JSON, DOT, FOLDED, WATCH, SHOW, CHECK, RAW, VERSION };
+    enum {
+        ALL_OF = 256,
+        SYSROOT,
+        DEBUGINFOD,
+        JSON,
+        DOT,
+        FOLDED,
+        WATCH,
+        SHOW,
+        CHECK,
+        RAW,
+        LOCALS,
+        VERSION
+    };
     static const struct option known[] = {{"pid", 1, NULL, 'p'},
                                           {"recursive", 0, NULL, 'r'},
                                           {"all-of", 1, NULL, ALL_OF},
@@ -163,6 +178,7 @@ struct options parse_options(struct arena *arena, int count, char **arguments)
                                           {"show", 1, NULL, SHOW},
                                           {"all", 0, NULL, 'a'},
                                           {"raw", 0, NULL, RAW},
+                                          {"locals", 0, NULL, LOCALS},
                                           {"help", 0, NULL, 'h'},
                                           {"version", 0, NULL, VERSION},
                                           {"check", 0, NULL, CHECK},
@@ -209,6 +225,9 @@ struct options parse_options(struct arena *arena, int count, char **arguments)
             break;
         case 'a':
             options.display.all = true;
+            break;
+        case LOCALS:
+            options.wants_locals = true;
             break;
         case RAW:
             options.display.raw = true;

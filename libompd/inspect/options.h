@@ -15,6 +15,7 @@ struct input {
 struct options {
     bool merges_files, is_recursive;
     bool checks;
+    bool wants_locals;
     ompdr_view_t view;
     VECTOR(ompdr_view_t) shown; /* `view`, and the others of a list after --show */
     double watch_seconds;       /* or WATCH_AS_NEEDED */

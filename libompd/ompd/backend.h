@@ -147,6 +147,8 @@ struct backend {
                                   const struct task_visitor *visitor);
     ompd_rc_t (*task_awaits)(struct loaded_runtime *runtime, const struct runtime_task *waiter,
                              ompdx_task_wait_t wait, const struct runtime_task *task, bool *awaits);
+    ompd_rc_t (*thread_loop)(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                             bool is_inside, ompdx_loop_info_t *loop);
     ompd_rc_t (*describe_wait)(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                                const ompdx_wait_hint_t *hint, struct runtime_wait *wait);
 };

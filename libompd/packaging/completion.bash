@@ -1,7 +1,7 @@
 _ompd_inspect() {
     local word=${COMP_WORDS[COMP_CWORD]}
     case ${COMP_WORDS[COMP_CWORD - 1]} in
-    --show) mapfile -t COMPREPLY < <(compgen -W "why tree threads tasks locks" -- "$word") ;;
+    --show) mapfile -t COMPREPLY < <(compgen -W "why tree threads tasks locks loops" -- "$word") ;;
     -p | --pid) mapfile -t COMPREPLY < <(cd /proc && compgen -X '*[!0-9]*' -d -- "$word") ;;
     *)
         local options

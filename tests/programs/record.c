@@ -74,6 +74,12 @@ void park(void)
         sleep(1);
 }
 
+void park_in_iteration(const char *form, const char *names, int code)
+{
+    say("\"form\":\"%s\",\"names\":\"%s\",\"code\":%d", form, names, code);
+    park();
+}
+
 void post(int *counter)
 {
     __atomic_add_fetch(counter, 1, __ATOMIC_SEQ_CST);
@@ -125,11 +131,13 @@ static void release(int signal)
 /* Fortran has no constructors. */
 __attribute__((weak)) void fortran_nested(void);
 __attribute__((weak)) void fortran_locks(void);
+__attribute__((weak)) void fortran_forms(void);
 
 int main(int count, char **arguments)
 {
     add_scenario("fortran_nested", fortran_nested);
     add_scenario("fortran_locks", fortran_locks);
+    add_scenario("fortran_forms", fortran_forms);
     word_count = count;
     words = arguments;
     alarm(TIME_LIMIT_SECONDS);

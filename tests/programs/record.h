@@ -33,6 +33,8 @@ void expect(int arrivals);
 void arrive(void);
 /* Arrives, and sleeps until the time limit or SIGUSR1. */
 void park(void);
+/* Also says where in a loop it is. `code` has three digits for each index that `names` lists. */
+void park_in_iteration(const char *form, const char *names, int code);
 
 /* For order between threads, without the runtime. */
 void post(int *counter);

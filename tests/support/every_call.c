@@ -92,6 +92,7 @@ static void on_thread(struct walk *walk, ompd_thread_handle_t *thread)
     answered(walk, ompdx_get_lwp(walk->space, words[1], &(int){0}));
     for (int i = 0; answered(walk, ompdx_get_held_lock(thread, i, &lock));)
         words[2 + i++ % 2] = lock.object;
+    answered(walk, ompdx_get_loop(thread, true, &(ompdx_loop_info_t){0}));
     for (size_t i = 0; i < sizeof states / sizeof *states; i++) {
         ompdx_wait_hint_t hint = {.state = states[i],
                                   .nest_lock = true,

@@ -34,6 +34,7 @@ Hint = structure(
     word_count=c_size_t,
     kept=ctypes.POINTER(c_uint64),
     kept_count=c_size_t,
+    doacross=c_bool,
 )
 Wait = structure(
     blocked=c_bool,

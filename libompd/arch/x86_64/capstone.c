@@ -101,6 +101,11 @@ static void simplify(const cs_insn *decoded, struct instruction *instruction)
 {
     const cs_x86_op *operands = decoded->detail->x86.operands;
     instruction->flow = flow_of(decoded);
+    instruction->is_sum = decoded->id == X86_INS_ADD || decoded->id == X86_INS_SUB;
+    if (instruction->is_sum && operands[0].type == X86_OP_REG && operands[0].size >= 4 &&
+        operands[1].type == X86_OP_IMM)
+        instruction->addend =
+            (int32_t)(decoded->id == X86_INS_ADD ? operands[1].imm : -operands[1].imm);
     note_access(decoded, instruction);
     bool moves =
         decoded->id == X86_INS_MOV || decoded->id == X86_INS_MOVABS || decoded->id == X86_INS_LEA;

@@ -100,6 +100,8 @@ const char *symbols_name(void *image, uint64_t address, uint64_t *start);
 
 /* lines.c */
 const struct unit_list *module_units(struct image_module *module);
+/* Null if no debug information describes the function that holds `address`. */
+Dwarf_Die *function_at(struct image_module *module, uint64_t address);
 size_t lines_locate(void *image, uint64_t address, bool opening,
                     const ompdr_location_t **locations);
 

@@ -117,6 +117,13 @@ static Dwarf_Die *function_holding(struct unit *unit, Dwarf_Addr address)
     return noted_function(unit, address);
 }
 
+Dwarf_Die *function_at(struct image_module *module, uint64_t address)
+{
+    const struct unit_list *units = module_units(module);
+    struct unit *unit = unit_holding(units, address - units->bias);
+    return unit ? function_holding(unit, address - units->bias) : NULL;
+}
+
 /* Outermost first. */
 static size_t inlined_calls(struct unit *unit, Dwarf_Addr address, Dwarf_Die calls[MAX_INLINING])
 {

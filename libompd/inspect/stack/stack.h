@@ -27,6 +27,7 @@ static inline uint64_t cursor_address(const struct cursor *cursor)
 struct saved_registers {
     uint32_t known;
     uint64_t values[11];
+    const struct registers *all; /* only of a frame that was interrupted */
 };
 
 /* What an unwind table says of an address. */

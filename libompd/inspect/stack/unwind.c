@@ -10,6 +10,11 @@ static void add_frame(struct image *image, struct image_thread *thread, const st
     for (int number = 0, slot = 0; number < CPU_REGISTERS; number++)
         if (cpu_preserves(image->cpu, number))
             saved.values[slot++] = registers->values[number];
+    if (cursor->interrupted) {
+        struct registers *all = NEW(&image->now.arena, struct registers, 1);
+        *all = *registers;
+        saved.all = all;
+    }
     PUSH(&image->now.arena, thread->saved, saved);
     PUSH(&image->now.arena, thread->frames,
          (ompdr_frame_t){.pc = registers->pc,
@@ -74,6 +79,10 @@ bool unwind_register(void *data, int lwp, size_t frame, int number, uint64_t *va
         return register_is_known(&thread->registers, number);
     }
     const struct saved_registers *saved = &thread->saved.items[frame];
+    if (saved->all) {
+        *value = saved->all->values[number];
+        return register_is_known(saved->all, number);
+    }
     if (!(saved->known >> number & 1))
         return false;
     *value = saved->values[__builtin_popcount(image->cpu->preserved & ((1U << number) - 1))];

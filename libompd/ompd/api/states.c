@@ -58,7 +58,10 @@ ompd_rc_t ompdx_describe_wait(ompd_thread_handle_t *thread, const ompdx_wait_hin
     struct target_process *process = &thread->space->process;
     struct runtime_wait found = {0};
     TRY(thread_follow(thread));
-    TRY(thread->runtime->backend->describe_wait(thread->runtime, &thread->thread, hint, &found));
+    bool has_version_2 = thread->space->extension_version >= 2;
+    ompdx_wait_hint_t whole = {0};
+    memcpy(&whole, hint, has_version_2 ? sizeof whole : offsetof(ompdx_wait_hint_t, doacross));
+    TRY(thread->runtime->backend->describe_wait(thread->runtime, &thread->thread, &whole, &found));
     ompdx_wait_info_t info = {.blocked = found.blocked,
                               .object = found.object,
                               .identity = found.identity ? found.identity : found.object,
@@ -74,7 +77,6 @@ ompd_rc_t ompdx_describe_wait(ompd_thread_handle_t *thread, const ompdx_wait_hin
         info.object_certainty = found.object_certainty;
     if (info.owner_lwp || info.owner_task)
         info.owner_certainty = found.owner_certainty;
-    bool has_version_2 = thread->space->extension_version >= 2;
     memcpy(wait, &info, has_version_2 ? sizeof info : offsetof(ompdx_wait_info_t, certainty));
     return ompd_rc_ok;
 }

@@ -39,5 +39,6 @@ const struct backend libgomp_backend = {
     .visit_pending = gomp_visit_pending,
     .visit_successors = gomp_visit_successors,
     .task_awaits = gomp_task_awaits,
+    .thread_loop = gomp_thread_loop,
     .describe_wait = gomp_describe_wait,
 };

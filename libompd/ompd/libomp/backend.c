@@ -36,5 +36,6 @@ const struct backend libomp_backend = {
     .visit_pending = kmp_visit_pending,
     .visit_successors = kmp_visit_successors,
     .task_awaits = kmp_task_awaits,
+    .thread_loop = kmp_thread_loop,
     .describe_wait = kmp_describe_wait,
 };

@@ -84,6 +84,11 @@ ompd_rc_t kmp_attach(struct loaded_runtime *runtime);
 ompd_rc_t kmp_require_tracking(struct loaded_runtime *runtime);
 bool kmp_exports(const struct loaded_runtime *runtime, const char *name);
 
+static inline bool kmp_is_since_18(const struct loaded_runtime *runtime)
+{
+    return kmp_exports(runtime, "__kmpc_set_thread_limit");
+}
+
 /* settings.c */
 ompd_rc_t kmp_find_setting(struct loaded_runtime *runtime, const char *name, uint64_t *variable);
 
@@ -227,6 +232,16 @@ ompd_rc_t kmp_describe_lock(struct loaded_runtime *runtime, const struct record 
 /* barriers.c */
 ompd_rc_t kmp_describe_barrier(struct loaded_runtime *runtime, const struct kmp_place *place,
                                const ompdx_wait_hint_t *hint, struct runtime_wait *wait);
+
+/* loops.c */
+ompd_rc_t kmp_thread_loop(struct loaded_runtime *runtime, const struct runtime_thread *thread,
+                          bool is_inside, ompdx_loop_info_t *loop);
+
+/* loop_waits.c */
+ompd_rc_t kmp_describe_doacross(struct loaded_runtime *runtime, const struct record *dispatch,
+                                uint64_t sink, struct runtime_wait *wait);
+ompd_rc_t kmp_describe_buffer_wait(struct loaded_runtime *runtime, const struct kmp_place *place,
+                                   struct runtime_wait *wait);
 
 /* waits.c */
 /* Whether the thread is in a loop in which it may be waiting for another iteration. */

@@ -11,8 +11,7 @@ struct ordered_turn {
 static struct field first_iteration_field(const struct loaded_runtime *runtime, bool is_narrow)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
-    bool is_since_18 = kmp_exports(runtime, "__kmpc_set_thread_limit");
-    if (is_since_18)
+    if (kmp_is_since_18(runtime))
         return is_narrow ? layout->loop_first_32 : layout->loop_first_64;
     return is_narrow ? layout->loop_first_32_until_17 : layout->loop_first_64_until_17;
 }
@@ -61,6 +60,11 @@ static ompd_rc_t describe_ordered(struct loaded_runtime *runtime, const struct r
     struct record dispatch;
     struct ordered_turn turn;
     TRY(KMP_READ(runtime, dispatch, KMP_WORD(runtime, thread, thread_dispatch), &dispatch));
+    if (hint->doacross) {
+        bool is_named = hint->object && KMP_WORD(runtime, &dispatch, dispatch_doacross);
+        return is_named ? kmp_describe_doacross(runtime, &dispatch, hint->object, wait)
+                        : ompd_rc_ok;
+    }
     ompd_rc_t rc = read_turn(runtime, &dispatch, &turn);
     if (rc == ompd_rc_unavailable)
         return ompd_rc_ok;
@@ -101,6 +105,8 @@ ompd_rc_t kmp_describe_wait(struct loaded_runtime *runtime, const struct runtime
         return describe_task_wait(runtime, &place.thread, hint, wait);
     if (is_barrier_state(hint->state))
         return kmp_describe_barrier(runtime, &place, hint, wait);
+    if (hint->state == ompt_state_overhead)
+        return kmp_describe_buffer_wait(runtime, &place, wait);
     if (hint->state == ompt_state_wait_ordered)
         return describe_ordered(runtime, &place.thread, hint, wait);
     return kmp_describe_lock(runtime, &place.thread, hint, wait);

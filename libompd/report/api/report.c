@@ -60,6 +60,12 @@ void ompdr_capture_locks(ompdr_t *report)
     read_all_holds(report->capture);
 }
 
+void ompdr_capture_locals(ompdr_t *report)
+{
+    ompdr_capture(report);
+    read_variables(report->capture);
+}
+
 void ompdr_add_problem(ompdr_t *report, const char *problem)
 {
     snapshot_add_problem(&report->snapshot, "%s", problem);
@@ -126,6 +132,7 @@ static const struct view_steps {
     [ompdr_view_threads] = {render_threads, .prepare_process = describe_process},
     [ompdr_view_tasks] = {render_tasks, .prepare_process = describe_process},
     [ompdr_view_locks] = {render_locks, .prepare_process = describe_holds},
+    [ompdr_view_loops] = {render_loops, describe_process},
     [ompdr_view_env] = {render_env, .prepare_process = read_settings},
     [ompdr_view_folded] = {render_folded, .prepare_process = describe_backtraces},
     [ompdr_view_parallel] = {render_parallel, .prepare_thread = describe_teams_of},

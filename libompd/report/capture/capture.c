@@ -124,6 +124,7 @@ void capture_process(struct capture *capture)
     find_service_threads(capture);
     find_owners(capture);
     read_team_requests(capture);
+    read_loops(capture);
     find_runtimes_in_use(capture);
     read_crash(capture);
     read_rank(capture);

@@ -112,8 +112,9 @@ struct known_code {
     struct arena arena;
     struct table places, modules_by_base;
     VECTOR(struct module *) modules;
-    struct table routines;      /* by address */
-    struct table routines_read; /* the modules, by base, whose entry points are among them */
+    struct table loop_code, sources; /* see loops.h */
+    struct table routines;           /* by address */
+    struct table routines_read;      /* the modules, by base, whose entry points are among them */
 };
 
 enum pid_namespace { NAMESPACE_UNKNOWN, SAME_NAMESPACE, OTHER_NAMESPACE };
@@ -276,6 +277,10 @@ void read_all_holds(struct capture *capture);
 void find_owners(struct capture *capture);
 /* The same for a thread that waits for a lock and one that holds it; 0 if it is not known. */
 uint64_t lock_identity(const struct thread *thread, enum wait_kind kind, uint64_t object);
+
+/* loops.c and locals.c */
+void read_loops(struct capture *capture);
+void read_variables(struct capture *capture);
 
 /* rank.c */
 void read_rank(struct capture *capture);

@@ -80,7 +80,7 @@ static const char *scope_origin(const struct scope *scope)
 }
 
 struct whereabouts whereabouts_at(struct capture *capture, const struct scope *scope,
-                                         uint64_t address)
+                                  uint64_t address)
 {
     const struct place *place = locate_place(capture, address);
     const struct location *own = own_location(place);
@@ -153,8 +153,6 @@ static struct source_line site_line(struct capture *capture, uint64_t site)
 /* GCC gives an implicit barrier no line. Each copy of it then has that of the code before it. */
 static bool has_own_line(struct capture *capture, const struct runtime_call *call)
 {
-    if (!call->instruction)
-        return false;
     if (strncmp(call->routine->name, "GOMP_", strlen("GOMP_")) != 0)
         return true;
     uint64_t address = call->instruction->address;
@@ -164,11 +162,15 @@ static bool has_own_line(struct capture *capture, const struct runtime_call *cal
 static void describe_wait(struct capture *capture, struct thread *thread)
 {
     struct wait *wait = &thread->wait;
-    if (wait->kind == WAIT_BARRIER && !wait->ends_region &&
-        has_own_line(capture, &captured_scope(thread->scopes.items[0])->call))
-        wait->barrier = thread->where.source;
+    const struct runtime_call *call = &captured_scope(thread->scopes.items[0])->call;
+    if (wait->kind == WAIT_BARRIER && !wait->ends_region && call->instruction) {
+        if (has_own_line(capture, call))
+            wait->barrier = thread->where.source;
+        else
+            thread->where.source = (struct source_line){0};
+    }
     if (wait->kind >= WAIT_LOCK && wait->kind <= WAIT_FUTEX && wait->kind != WAIT_JOIN &&
-        wait->kind != WAIT_GIL) {
+        wait->kind != WAIT_GIL && wait->kind != WAIT_ORDERED) {
         bool is_inside = wait->kind == WAIT_CONDITION || wait->kind == WAIT_PTHREAD_BARRIER;
         wait->name = variable_name(capture, wait->kind, is_inside ? wait->identity : wait->object);
     }

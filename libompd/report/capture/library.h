@@ -51,6 +51,7 @@
     X(ompdx_visit_pending_tasks)        \
     X(ompdx_visit_successors)           \
     X(ompdx_task_awaits)                \
+    X(ompdx_get_loop)                   \
     X(ompdx_describe_wait)              \
     X(ompdx_get_held_lock)
 

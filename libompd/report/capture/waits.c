@@ -14,7 +14,8 @@ static const struct wait_form {
     [CALL_TASKGROUP] = {WAIT_TASKGROUP, STATE_TASKGROUP, ompt_state_wait_taskgroup},
     [CALL_DEPENDENCE] = {WAIT_DEPENDENCE, STATE_TASKWAIT, 0},
     [CALL_TASK] = {WAIT_DEPENDENCE, STATE_TASKWAIT, 0},
-    [CALL_DOACROSS] = {WAIT_ORDERED, STATE_ORDERED, 0},
+    [CALL_TARGET] = {WAIT_DEPENDENCE, STATE_TASKWAIT, 0},
+    [CALL_DOACROSS] = {WAIT_ORDERED, STATE_ORDERED, ompt_state_wait_ordered},
     [CALL_ORDERED] = {WAIT_ORDERED, STATE_ORDERED, ompt_state_wait_ordered},
     [CALL_ATOMIC] = {WAIT_ATOMIC, STATE_ATOMIC, ompt_state_wait_atomic},
     [CALL_CRITICAL] = {WAIT_CRITICAL, STATE_CRITICAL, ompt_state_wait_critical},
@@ -139,7 +140,8 @@ static void ask_runtime(struct capture *capture, struct thread *thread,
 /* Whether the call waits only now and then, so that the stack alone shows no wait. */
 static bool may_be_working(const struct routine *routine)
 {
-    return routine->role == ROLE_SOMETIMES || routine->kind == CALL_TASK;
+    return routine->role == ROLE_SOMETIMES || routine->kind == CALL_TASK ||
+           routine->kind == CALL_TARGET;
 }
 
 /* A thread that backs off or yields between two tries for a lock has surely not got it yet. */
@@ -194,21 +196,27 @@ static enum state read_runtime_wait(struct capture *capture, struct thread *thre
     uint64_t object = is_lock_wait(form->kind) ? lock_argument(capture, thread, call) : 0;
     wait->kind = form->kind;
     wait->ends_region = is_at_end;
+    bool is_doacross = form == &forms[CALL_DOACROSS];
     if (form->hint && thread->member)
         ask_runtime(
             capture, thread, call,
             (ompdx_wait_hint_t){.state = form->hint,
                                 .nest_lock = form->kind == WAIT_NEST_LOCK,
                                 .object = object,
+                                .doacross = is_doacross,
                                 .parked = parked,
                                 .peers = captured_region(thread->member->region)->arrivals});
     bool is_unnamed = call->instruction && call->routine->argument == ARGUMENT_NONE;
     if ((object && !wait->object) || is_unnamed)
         wait->object = object;
+    if (is_doacross) {
+        wait->object = 0;
+        wait->name = "depend(sink)";
+    }
     bool is_working = is_at_end ? !parked : may_be_working(call->routine);
     if (captured_thread(thread)->has_not_begun || (is_working && !wait->blocked)) {
         /* Whether an undeferred task waits for others is settled once all tasks are known. */
-        bool may_depend = call->routine->kind == CALL_TASK && !is_at_end;
+        bool may_depend = form->kind == WAIT_DEPENDENCE;
         *wait = (struct wait){.kind = may_depend ? WAIT_DEPENDENCE : WAIT_NONE};
         return STATE_RUNTIME;
     }
@@ -216,6 +224,18 @@ static enum state read_runtime_wait(struct capture *capture, struct thread *thre
         return form->state;
     wait->kind = WAIT_CRITICAL;
     return STATE_CRITICAL;
+}
+
+/* The calls that begin a loop are many, and the runtime's memory alone shows this wait. */
+static void read_buffer_wait(struct capture *capture, struct thread *thread)
+{
+    const ompdx_wait_hint_t hint = {.state = ompt_state_overhead};
+    ompdx_wait_info_t info;
+    if (capture->library.ompdx_describe_wait(view_of(thread)->handle, &hint, &info) != ompd_rc_ok ||
+        !info.blocked)
+        return;
+    thread->wait.kind = WAIT_LOOP_BUFFER;
+    note_wait(capture, thread, &info);
 }
 
 static enum state infer_state(struct capture *capture, struct thread *thread)
@@ -239,6 +259,8 @@ static enum state infer_state(struct capture *capture, struct thread *thread)
     bool never_waits = call->routine->role == ROLE_CLOSES || call->routine->role == ROLE_TRIES;
     /* libgomp does not know a thread that only takes locks. */
     bool needs_region = !is_lock_wait(kind) || kind == WAIT_ORDERED;
+    if (!kind && member && capture->library.extended)
+        read_buffer_wait(capture, thread);
     if (!kind || never_waits || (needs_region && !member))
         return view_of(thread) ? STATE_RUNTIME : STATE_UNKNOWN;
     /* Its current task may be one that is only just beginning or ending. */

@@ -34,4 +34,8 @@ void observation_keys(struct fields fields, void *observation);
 void tie_construct(struct fields fields, const struct construct **construct);
 void tie_backtrace(struct fields fields, struct thread *thread);
 
+/* json_loops.c */
+void tie_values(struct fields fields, const char *key, value_list *values);
+void tie_loop(struct fields fields, struct thread *thread);
+
 #endif

@@ -63,6 +63,7 @@ struct row {
     struct frame frame;
     struct place place;
     struct location location;
+    value_list variables;
     const char *module_name;
     bool is_inlined, is_runtime;
 };
@@ -80,6 +81,7 @@ static void row_keys(struct fields fields, struct row *row)
     fields = optional(fields);
     tie_module(fields, "module_id", &row->place.module);
     tie_flag(fields, "outlined", &row->location.is_outlined);
+    tie_values(fields, "variables", &row->variables);
     if (row->is_inlined)
         return;
     tie_text(fields, "symbol", &row->place.symbol);
@@ -95,7 +97,8 @@ static uint64_t frame_key(const struct frame *frame)
 {
     uint64_t flags =
         frame->interrupted | frame->hidden << 1 | frame->inferred << 2 | frame->follows_gap << 3;
-    return hash_word(hash_word(frame->pc, flags), (uintptr_t)frame->place);
+    uint64_t key = hash_word(hash_word(frame->pc, flags), (uintptr_t)frame->place);
+    return hash_word(key, (uintptr_t)frame->variables);
 }
 
 static json_object *rows_of(struct document *document, const struct frame *frame)
@@ -112,6 +115,8 @@ static json_object *rows_of(struct document *document, const struct frame *frame
                           .module_name = place->module ? place->module->name : NULL,
                           .is_inlined = i + 1 < place->locations.count,
                           .is_runtime = is_openmp_code(place)};
+        if (frame->variables)
+            row.variables = frame->variables[i];
         json_object *object = json_object_new_object();
         row_keys((struct fields){document, object, false}, &row);
         json_object_array_add(rows, object);
@@ -165,15 +170,23 @@ static void read_backtrace(struct fields fields, struct thread *thread)
     struct arena *arena = &fields.document->snapshot->arena;
     json_object *list = field_of(fields.object, "backtrace", json_type_array);
     struct place *place = NULL;
+    VECTOR(value_list) variables = {0};
+    bool has_variables = false;
     for (size_t i = 0; i < length_of(list); i++) {
         struct row row = {0};
         row_keys((struct fields){fields.document, json_object_array_get_idx(list, i), false}, &row);
         if (!place)
             place = NEW(arena, struct place, 1);
         PUSH(arena, place->locations, row.location);
+        PUSH(arena, variables, row.variables);
+        has_variables |= row.variables.count > 0;
         if (row.is_inlined)
             continue;
+        row.frame.variables = has_variables ? variables.items : NULL;
         add_frame(fields.document, thread, &row, place);
+        variables.items = NULL;
+        variables.count = 0;
+        has_variables = false;
         place = NULL;
     }
 }

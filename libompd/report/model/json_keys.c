@@ -178,6 +178,7 @@ void thread_keys(struct fields fields, void *structure)
     tie_object(fields, "waits_for", wait->kind && wait->kind <= WAIT_MUTEX, wait_keys, wait);
     tie_object(optional(fields), "other_wait", wait->kind > WAIT_MUTEX, wait_keys, wait);
     tie_whereabouts(fields, "where", &thread->where);
+    tie_loop(fields, thread);
     tie_backtrace(fields, thread);
     fields = optional(fields);
     tie_number(fields, "runtime", &thread->runtime, -1);

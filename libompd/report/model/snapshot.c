@@ -49,6 +49,7 @@ const char *const wait_kind_names[] = {
     [WAIT_SIGNAL] = "signal",
     [WAIT_MPI] = "mpi",
     [WAIT_SPIN] = "spin",
+    [WAIT_LOOP_BUFFER] = "loop_buffer",
 };
 
 const char *const finding_kind_names[] = {

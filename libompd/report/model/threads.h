@@ -2,7 +2,7 @@
 #ifndef MODEL_THREADS_H
 #define MODEL_THREADS_H
 
-#include "report/model/places.h"
+#include "report/model/loops.h"
 
 typedef VECTOR(struct thread *) thread_list;
 typedef VECTOR(struct task *) task_list;
@@ -58,6 +58,8 @@ enum wait_kind {
     WAIT_MPI,
     /* In a loop that only polls memory, or does nothing at all. */
     WAIT_SPIN,
+    /* libomp lets a thread be only a few `nowait` loops ahead of the slowest of its team. */
+    WAIT_LOOP_BUFFER,
     WAIT_KIND_COUNT
 };
 
@@ -114,6 +116,7 @@ struct frame {
     bool inferred;    /* it was found by searching the stack */
     bool follows_gap; /* frames may be missing between the one before and this one */
     const struct place *place; /* of the call, unless it was interrupted */
+    value_list *variables;     /* for each of the place's locations; null if they were not read */
 };
 
 /* SCOPE_BASE is what the thread ran before any construct. */
@@ -186,6 +189,8 @@ struct thread {
     bool stack_is_cut;           /* the frames do not reach the start of the thread */
     scope_list scopes;           /* innermost first; the last is the base */
     struct whereabouts where;
+    struct loop loop;
+    value_list iteration; /* the indices of that loop, outermost first; empty if not known */
 
     VECTOR(struct icv_setting *) icvs;
 };

@@ -50,6 +50,8 @@ static line_list describe_frame(struct output *output, const struct frame *frame
             text = TEXT(output, "0x%016" PRIx64 " %s", frame->pc, text);
         if (frame->inferred)
             text = TEXT(output, "%s~", text);
+        if (frame->variables && frame->variables[i].count)
+            text = TEXT(output, "%s\n         %s", text, values_text(output, frame->variables[i]));
         PUSH(ARENA_OF(output), lines, new_line(output, text, true));
         if (is_body)
             break;
@@ -61,6 +63,7 @@ static void add_frame(struct output *output, line_list *lines, const struct fram
                       const char *label)
 {
     uint64_t key = hash_text(hash_word(frame->place->address, frame->inferred), label);
+    key = hash_word(key, (uintptr_t)frame->variables);
     line_list *known = table_get(&output->frame_lines, key);
     if (!known) {
         known = NEW(ARENA_OF(output), line_list, 1);

@@ -3,9 +3,12 @@
 
 static bool has_unowned_lock(thread_list threads)
 {
-    EACH (thread, threads)
-        if (is_openmp_lock_wait(thread->wait.kind) && !thread->wait.owner)
+    EACH (thread, threads) {
+        /* An iteration of a doacross loop has no owner. */
+        bool is_doacross = thread->wait.kind == WAIT_ORDERED && thread->wait.name;
+        if (is_openmp_lock_wait(thread->wait.kind) && !thread->wait.owner && !is_doacross)
             return true;
+    }
     return false;
 }
 
@@ -105,6 +108,12 @@ static const char *runtimes_message(struct output *output, const struct finding 
         output->snapshot->runtimes.count, names);
 }
 
+static bool tells_iterations(const struct finding *finding)
+{
+    return finding->kind == FINDING_CRASH || finding->kind == FINDING_DEADLOCK ||
+           finding->kind == FINDING_STALL || finding->kind == FINDING_STRAGGLER;
+}
+
 const char *finding_message(struct output *output, const struct finding *finding)
 {
     static const char *(*const messages[FINDING_KIND_COUNT])(struct output *,
@@ -122,6 +131,8 @@ const char *finding_message(struct output *output, const struct finding *finding
         [FINDING_CONTENTION] = contention_message,
         [FINDING_MULTIPLE_RUNTIMES] = runtimes_message,
     };
-    return finding->saved_message ? finding->saved_message
-                                  : messages[finding->kind](output, finding);
+    if (finding->saved_message)
+        return finding->saved_message;
+    return TEXT(output, "%s%s", messages[finding->kind](output, finding),
+                tells_iterations(finding) ? iterations_text(output, finding->threads) : "");
 }

@@ -191,6 +191,9 @@ const char *activity_text(struct output *output, const struct thread *thread)
     if (waits_for_object(wait))
         return TEXT(output, "waiting%s for %s%s%s", wait->is_timed ? ", with a timeout," : "",
                     wanted_text(output, wait), where, holder_text(output, thread));
+    if (wait->kind == WAIT_LOOP_BUFFER && wait->owner)
+        return TEXT(output, "waiting to begin a loop%s until thread %d has finished an earlier one",
+                    where, wait->owner->number);
     if (wait->kind == WAIT_BARRIER)
         return TEXT(output, "waiting at the barrier%s", where);
     if (wait->kind == WAIT_SPIN)

@@ -52,6 +52,12 @@ const char *activities_text(struct output *output, thread_list threads);
 /* Threads that would get the same line share it. */
 group_list group_by_phrase(struct output *output, thread_list threads, thread_phrase phrase);
 
+/* loops.c */
+/* "i = 3, j = 4". */
+const char *values_text(struct output *output, value_list values);
+/* For the end of a message: " Thread 2 is in iteration i = 7321 of the loop at ...", or nothing. */
+const char *iterations_text(struct output *output, thread_list threads);
+
 /* findings.c */
 const char *finding_message(struct output *output, const struct finding *finding);
 

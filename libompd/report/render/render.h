@@ -45,6 +45,9 @@ void render_tasks(struct output *output);
 void render_locks(struct output *output);
 void render_env(struct output *output);
 
+/* loops.c */
+void render_loops(struct output *output);
+
 /* thread.c: these are about the selected thread. */
 void render_parallel(struct output *output);
 void render_icvs(struct output *output);

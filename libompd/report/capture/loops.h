@@ -1,0 +1,51 @@
+/* The worksharing loop that a thread is in, and the variables of its frames. */
+#ifndef CAPTURE_LOOPS_H
+#define CAPTURE_LOOPS_H
+
+#include "report/capture/stack.h"
+
+typedef VECTOR(ompdr_local_t *) local_list;
+
+/* locals.c */
+
+/* Outermost first. Empty if the frame has no debug information, or is not certain. */
+local_list frame_locals(struct capture *capture, const struct thread *thread, size_t frame);
+/* Whether the author has named it, rather than the compiler. */
+bool is_users_variable(const ompdr_local_t *local);
+/* Null if the value is not known. */
+struct named_value *value_of(struct capture *capture, const ompdr_local_t *local);
+
+/* clang_counters.c */
+
+/* The variables that Clang has made in the block of a loop, to which `mark` belongs. */
+local_list private_copies(struct capture *capture, local_list locals, const ompdr_local_t *mark);
+/* Those of them that are known to be the loop's counters, in the order of the loops. */
+local_list first_copies(struct capture *capture, local_list locals, const ompdr_local_t *mark);
+void correct_counters(struct capture *capture, const struct thread *thread, size_t frame,
+                      local_list locals);
+
+/* advanced_index.c */
+
+void recover_advanced_index(struct capture *capture, const struct thread *thread,
+                            size_t frame_index, ompdr_local_t *index);
+
+/* loop_code.c */
+
+/* The index of the instruction that holds the address; past the end if there is none. */
+size_t step_holding(step_list steps, uint64_t address);
+
+/* What the code says of one place in a function. */
+struct loop_code {
+    /* The first call by which the function may share out a loop, or 0. */
+    uint64_t sharing_call;
+    bool is_from_gcc;
+    /* What every path from the place comes to first: the call that asks for another chunk, or the
+     * one that ends Clang's static loop. GCC's static loops make no such call. */
+    bool takes_chunks, ends_static_loop;
+    /* The registers that are written on some way from the place back to itself, or 0. */
+    uint32_t changing;
+};
+
+const struct loop_code *loop_code_at(struct capture *capture, const struct frame *frame);
+
+#endif
