@@ -58,6 +58,15 @@ def function_blocks(address: int, block: "gdb.Block | None") -> "Iterator[gdb.Bl
         block = block.superblock
 
 
+def _has_lines(symtab: gdb.Symtab) -> bool:
+    """A file that only includes others has no table of lines, and GDB crashes on a walk of that."""
+    try:
+        symtab.linetable().has_line(0)
+    except RuntimeError:
+        return False
+    return True
+
+
 class Lines:
     """A location is the name of an inlined function or None, a file, and a line."""
 
@@ -69,7 +78,7 @@ class Lines:
         found = gdb.find_pc_line(address)
         blocks = list(function_blocks(address, gdb.block_for_pc(address)))
         function = blocks[-1].function if blocks else None
-        symtab = function.symtab if function else found.symtab
+        symtab = function.symtab if function and _has_lines(function.symtab) else found.symtab
         if symtab is None:
             return [(None, None, 0)]
         rows = self._rows.setdefault(f"{symtab.objfile.filename} {symtab.filename}", {})
