@@ -12,7 +12,9 @@ settings.load_profile("seeded")
 
 
 # These need what `make test-matrix` fetches.
-collect_ignore = [] if WITH_MATRIX else ["test_aarch64.py", "test_gdb_matrix.py", "test_llvm_plugin.py"]
+collect_ignore = (
+    [] if WITH_MATRIX else ["test_aarch64.py", "test_gdb_matrix.py", "test_llvm_plugin.py"]
+)
 
 
 def pytest_addoption(parser):

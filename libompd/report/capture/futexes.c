@@ -149,7 +149,8 @@ static bool read_refused_mutex(struct capture *capture, struct thread *thread,
     return true;
 }
 
-/* A joiner sleeps on the id in the other thread's descriptor, which the kernel clears at its end. */
+/* A joiner sleeps on the id in the other thread's descriptor, which the kernel clears at its end.
+ */
 static bool looks_like_join(struct capture *capture, const struct futex_call *call)
 {
     struct thread *joined = call->expected ? thread_by_own_lwp(capture, (int)call->expected) : NULL;

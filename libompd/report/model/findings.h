@@ -28,8 +28,8 @@ struct finding {
     int order;           /* in which they were found */
     thread_list threads; /* those that cause it */
     thread_list waiters; /* those that it holds up */
-    enum cause cause; /* of a crash */
-    bool may_recover; /* from a crash, since the signal's handler can still return */
+    enum cause cause;    /* of a crash */
+    bool may_recover;    /* from a crash, since the signal's handler can still return */
     struct region *region;
     struct task *task;
     const struct cpu_pool *pool; /* of an oversubscription */

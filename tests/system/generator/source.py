@@ -29,7 +29,7 @@ SIGNALS = {
     "condition": (
         "pthread_cond_t",
         "pthread_cond_init(&{0}, NULL);",
-        "{{ static pthread_mutex_t own; pthread_mutex_lock(&own); pthread_cond_wait(&{0}, &own); }}",
+        "{{static pthread_mutex_t own; pthread_mutex_lock(&own); pthread_cond_wait(&{0}, &own);}}",
     ),
     "spin": ("volatile int", "", "while (!{0}) continue;"),
 }
