@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import applications
+import mpi_jobs
 from harness import builds, symbols, tools
 from harness.builds import BOTH, BUILD, CLANG, GCC, INSPECT, PLUGIN, ROOT, Build, output_of
 from harness.programs import Program, wait_until
@@ -347,7 +348,7 @@ def scaling():
 def merge():
     report = json.loads((ROOT / "tests/system/reports/schema-1.json").read_text())
     results = []
-    for count in (1000, 10000):
+    for count in (10000, 100000):
         with tempfile.NamedTemporaryFile("w") as file:
             for rank in range(count):
                 print(
@@ -356,7 +357,19 @@ def merge():
                     flush=True,
                 )
             results.append(median_of(lambda: tools.measure([INSPECT, "merge", file.name]), 3))
-    scales("Merge of 10,000 reports, against a tenth", *results)
+    scales("Merge of 100,000 reports, against a tenth", *results)
+
+
+def blame():
+    for application in (mpi_jobs.lammps, mpi_jobs.quantum_espresso):
+        for what, right, tries in mpi_jobs.count_right_answers(application):
+            name = application.__name__
+            row(f"{name} on 4 ranks, {what}", f"{right} of {tries}", "", "", "all", right == tries)
+
+
+def ranks():
+    for what, ours, other in mpi_jobs.time_looks(32):
+        faster(f"32 ranks of LAMMPS, {what}, against eu-stack on each", ours, other, 10)
 
 
 def agent():
@@ -394,7 +407,7 @@ def main():
     print(f"{model and model[1]}, {output_of('nproc').strip()} cores\n")
     print("| What | Ours | Other | Ratio | Goal |\n|---|--:|--:|--:|---|")
     sections = [library, discovery, gdb, round_trips, inspector, pause, looks, large_looks]
-    for section in (*sections, healthy, watch, gdb_tree, scaling, merge, agent):
+    for section in (*sections, healthy, watch, gdb_tree, scaling, merge, blame, ranks, agent):
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             section()
 

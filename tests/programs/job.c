@@ -141,3 +141,16 @@ SCENARIO(awaits_results)
         MPI_Recv(&result, 1, MPI_DOUBLE, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     compute(-1);
 }
+
+/* Nothing in the program's own memory changes from one round to the next. */
+SCENARIO(loops_without_variables)
+{
+    MPI_Comm half;
+    join_job();
+    MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &half);
+    arrive();
+    while (rank % 2)
+        add_up(half);
+    for (;;)
+        MPI_Barrier(half);
+}

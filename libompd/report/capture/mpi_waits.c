@@ -4,12 +4,13 @@
 
 #include <string.h>
 
-/* The standard reserves these prefixes, so they also mark an MPI that is linked in. */
+/* The standard reserves this prefix, so it also marks an MPI that is linked in. */
 static bool is_mpi_code(const struct place *place)
 {
-    static const char *const reserved[] = {"MPI_*", "PMPI_*", NULL};
+    static const char *const reserved[] = {"PMPI_*", NULL};
     return place->owner == MPI_CODE ||
-           (matches_any(place->symbol, reserved) && mpi_routine_named(place->symbol));
+           (in_executable(place) && matches_any(place->symbol, reserved) &&
+            mpi_routine_named(place->symbol));
 }
 
 /* Of the innermost scope. It is 0 if the thread is not inside MPI. */
@@ -33,15 +34,20 @@ static bool is_called_by_program(const struct thread *thread, size_t inner_frame
     return false;
 }
 
-/* Such as an error handler or a reduction of the program's own. */
-static bool runs_callback(const struct thread *thread, size_t inner_frames)
+/* MPI may have called the program's own reduction or a profiler's wrapper, or a signal may have
+ * interrupted it. Other code inside it is taken for a library that it uses. */
+static bool runs_other_code(const struct thread *thread, size_t inner_frames)
 {
     const struct frame *frames = thread->frames.items;
-    if (frames[inner_frames - 1].place->owner != MPI_CODE)
-        return false;
-    for (size_t i = 0; i < inner_frames; i++)
-        if (frames[i].place->module && frames[i].place->module->is_executable)
+    bool is_linked_in = in_executable(frames[inner_frames - 1].place), has_met_mpi = false;
+    for (size_t i = 0; i < inner_frames; i++) {
+        const struct place *place = frames[i].place;
+        has_met_mpi |= is_mpi_code(place);
+        bool is_programs = !is_linked_in && place->module && place->module->is_executable;
+        bool is_wrapper = !has_met_mpi && mpi_routine_named(place->symbol);
+        if (is_programs || is_wrapper || (i > 0 && frames[i].interrupted))
             return true;
+    }
     return false;
 }
 
@@ -134,7 +140,7 @@ bool read_mpi_wait(struct capture *capture, struct thread *thread)
 {
     size_t inner_frames = count_frames_in_mpi(thread);
     if (!inner_frames || !is_called_by_program(thread, inner_frames) ||
-        runs_callback(thread, inner_frames))
+        runs_other_code(thread, inner_frames))
         return false;
     const struct frame *caller = &thread->frames.items[inner_frames];
     const struct instruction *call = call_before(&capture->code, caller->pc);

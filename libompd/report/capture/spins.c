@@ -2,7 +2,7 @@
 #include "report/capture/stack.h"
 #include "report/model/mpi.h"
 
-enum { FINGERPRINT_WORDS = 32, MPI_FRAME_WORDS = 512, MPI_CALLERS = 16 };
+enum { FINGERPRINT_WORDS = 32, MPI_FRAME_WORDS = 512, MPI_CALLERS = 16, REQUEST_WORDS = 40 };
 
 /* A loop may give up its processor on each turn, and is then a frame or two further out. */
 static size_t spinning_frame(struct capture *capture, const struct thread *thread)
@@ -69,11 +69,34 @@ static uint64_t fingerprint_of(struct capture *capture, const struct thread *thr
                                             : 0;
 }
 
+/* Open MPI numbers its requests, which shows progress even in a loop that has no variables. The
+ * caller of its function that waits has pointers to them, and each starts with its class. */
+static uint64_t hash_requests(struct capture *capture, const struct thread *thread)
+{
+    static const char *const waiting[] = {"ompi_request_default_wait", NULL};
+    const struct frame *frames = thread->frames.items;
+    size_t frame = 1, end = first_frame_outside_mpi(thread);
+    uint64_t hash = 0, pointer, request[REQUEST_WORDS];
+    while (frame < end && !matches_any(frames[frame - 1].place->symbol, waiting))
+        frame++;
+    for (size_t i = 0; frame < end && i < FINGERPRINT_WORDS; i++) {
+        uint64_t slot = frames[frame].sp + i * sizeof pointer;
+        bool is_object =
+            slot < frames[frame + 1].sp && memory_word(capture, slot, &pointer) &&
+            (pointer < frames[0].sp || pointer > frames[end].sp) && !module_at(capture, pointer) &&
+            memory_read(capture, pointer, sizeof request, request) &&
+            module_at(capture, request[0]) && place_at(capture, request[0])->owner == MPI_CODE;
+        for (size_t word = 0; is_object && word < REQUEST_WORDS; word++)
+            hash = hash_word(hash, request[word]);
+    }
+    return hash;
+}
+
 /* The counter of a loop around an MPI call is often several wrappers further out. */
 static uint64_t mpi_fingerprint_of(struct capture *capture, const struct thread *thread)
 {
     size_t caller = first_frame_outside_mpi(thread);
-    uint64_t hash = hash_text(0, thread->wait.name);
+    uint64_t hash = hash_text(hash_requests(capture, thread), thread->wait.name);
     for (size_t frame = caller; frame + 1 < thread->frames.count && frame < caller + MPI_CALLERS;
          frame++)
         if (thread->frames.items[frame].place->owner == PROGRAM_CODE)

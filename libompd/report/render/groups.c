@@ -146,6 +146,9 @@ static bool is_odd(const struct job *job, const struct process_group *group)
         return false;
     if (job->finding)
         return group->is_cause;
+    const struct thread *leader = leading_thread(&group->example);
+    if (leader && leader->progress == MOVING)
+        return false;
     const struct process_group *commonest = job->groups.items[job->groups.count - 1];
     return halting_finding(&group->example) || group->processes.count < commonest->processes.count;
 }

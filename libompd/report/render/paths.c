@@ -56,9 +56,11 @@ static void add_frame(struct tracing *tracing, const struct logical_frame *logic
                                ? logical->label
                                : function_text(output, location->function);
         const char *site = site_counts ? site_text(output, place, location) : "";
-        if (!name)
-            name = address_name(ARENA_OF(output), place->module,
-                                place->function ? place->function : place->address);
+        if (!name) {
+            uint64_t address = site_counts || !place->function ? place->address : place->function;
+            name = address_name(ARENA_OF(output), place->module, address);
+            site = site_counts ? at_line_text(output, location->source) : "";
+        }
         if (is_physical && logical->label && site_counts && location->source.file)
             site = TEXT(output, ", now%s", site);
         /* A report of 0.1.0 has no offsets, so its words must do. */
@@ -88,9 +90,10 @@ static void add_frames(struct tracing *tracing, const struct thread *thread)
         bool is_own = logical->thread == thread;
         if (is_own && logical->frame < first)
             continue;
-        bool is_passing = is_own && is_running(thread) && logical->frame == first;
+        bool is_passing =
+            logical->frame == first && is_own && (is_running(thread) || thread->progress == MOVING);
         if (logical->thread)
-            add_frame(tracing, logical, !is_passing && thread->progress != MOVING);
+            add_frame(tracing, logical, !is_passing);
         else if (logical->construct)
             add_named_step(tracing, logical->construct);
     }
