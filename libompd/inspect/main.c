@@ -189,8 +189,6 @@ static void take_process(void *data, size_t index, int outcome, const char *text
         complain(run, text);
     else
         publish_text(run, text, outcome);
-    if (run->done + index + 1 < run->options.inputs.count && run->options.watch_seconds <= 0)
-        show_progress(run, run->done + index + 1);
 }
 
 /* Takes all the live processes that come next, and returns how many they are. */

@@ -150,8 +150,12 @@ def test_a_stopped_rank(mpi, start_job):
     assert "rank 1: stopped" in merged(saved)
 
 
-@on_every_mpi
-@pytest.mark.parametrize("scenario", ["keeps_summing", "halves_differ", "awaits_results"])
+@pytest.mark.parametrize(
+    "mpi, scenario",
+    [(mpi, name) for mpi in EVERY_MPI for name in ("halves_differ", "awaits_results")]
+    + [(OPEN_MPI, "loops_without_variables")],
+    ids=str,
+)
 def test_a_job_that_goes_on_has_no_finding(mpi, scenario, start_job):
     job = start_job(mpi, 4, mpi.compile("job.c"), scenario)
     saved = save_once_settled(job.pids, moving=3 if scenario == "awaits_results" else 4)

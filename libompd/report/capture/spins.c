@@ -2,7 +2,13 @@
 #include "report/capture/stack.h"
 #include "report/model/mpi.h"
 
-enum { FINGERPRINT_WORDS = 32, MPI_FRAME_WORDS = 512, MPI_CALLERS = 16, REQUEST_WORDS = 40 };
+enum {
+    FINGERPRINT_WORDS = 32,
+    MPI_FRAME_WORDS = 512,
+    MPI_CALLERS = 16,
+    REQUEST_WORDS = 64,
+    STACK_REACH = 1 << 20
+};
 
 /* A loop may give up its processor on each turn, and is then a frame or two further out. */
 static size_t spinning_frame(struct capture *capture, const struct thread *thread)
@@ -69,25 +75,37 @@ static uint64_t fingerprint_of(struct capture *capture, const struct thread *thr
                                             : 0;
 }
 
+/* An object of Open MPI's starts with the address of its class. Others count as 0. */
+static uint64_t hash_mpi_object(struct capture *capture, uint64_t address)
+{
+    uint64_t hash = 0, words[REQUEST_WORDS];
+    if (module_at(capture, address) || !memory_read(capture, address, sizeof words, words))
+        return 0;
+    if (!module_at(capture, words[0]) || place_at(capture, words[0])->owner != MPI_CODE)
+        return 0;
+    for (size_t i = 0; i < REQUEST_WORDS; i++)
+        hash = hash_word(hash, words[i]);
+    return hash;
+}
+
 /* Open MPI numbers its requests, which shows progress even in a loop that has no variables. The
- * caller of its function that waits has pointers to them, and each starts with its class. */
+ * caller of its function that waits has pointers to them. */
 static uint64_t hash_requests(struct capture *capture, const struct thread *thread)
 {
     static const char *const waiting[] = {"ompi_request_default_wait", NULL};
     const struct frame *frames = thread->frames.items;
     size_t frame = 1, end = first_frame_outside_mpi(thread);
-    uint64_t hash = 0, pointer, request[REQUEST_WORDS];
+    uint64_t hash = 0, pointer;
     while (frame < end && !matches_any(frames[frame - 1].place->symbol, waiting))
         frame++;
     for (size_t i = 0; frame < end && i < FINGERPRINT_WORDS; i++) {
         uint64_t slot = frames[frame].sp + i * sizeof pointer;
-        bool is_object =
-            slot < frames[frame + 1].sp && memory_word(capture, slot, &pointer) &&
-            (pointer < frames[0].sp || pointer > frames[end].sp) && !module_at(capture, pointer) &&
-            memory_read(capture, pointer, sizeof request, request) &&
-            module_at(capture, request[0]) && place_at(capture, request[0])->owner == MPI_CODE;
-        for (size_t word = 0; is_object && word < REQUEST_WORDS; word++)
-            hash = hash_word(hash, request[word]);
+        if (slot >= frames[frame + 1].sp || !memory_word(capture, slot, &pointer))
+            break;
+        /* The stack below this frame changes while the thread spins. */
+        bool is_on_stack = pointer < frames[end].sp && pointer + STACK_REACH > frames[frame].sp;
+        if (!is_on_stack)
+            hash = hash_word(hash, hash_mpi_object(capture, pointer));
     }
     return hash;
 }
