@@ -21,6 +21,7 @@ struct fault_forms {
     int siginfo_word, pc_word;
     uint8_t register_words[CPU_REGISTERS];
     struct hardware_fault (*read_fault)(const uint64_t frame[SIGNAL_FRAME_WORDS]);
+    bool notes_every_fault; /* so a frame that shows none is that of a signal that was sent */
 
     /* These take the LONGEST_INSTRUCTION bytes that start at an instruction. */
     bool (*is_trap)(const uint8_t *code);

@@ -77,6 +77,17 @@ def test_hang(runtime, optimize, scenario, launch, tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    "scenario, cause",
+    [("traps", "trap"), ("null_pointer", "memory"), ("assertion", "abort")],
+)
+@pytest.mark.parametrize("runtime", ["libomp", "libgomp"])
+def test_crash(runtime, scenario, cause, launch, tmp_path):
+    program, report = run_under_qemu(launch, tmp_path, runtime, "-O2", "crashes.c", scenario)
+    found = [(finding["cause"], finding["threads"]) for finding in report["findings"]]
+    assert found == [(cause, [program.records("causes")[0]["lwp"]])]
+
+
 def test_the_library_and_the_agent_cross_build(tmp_path):
     targets = [f"{tmp_path}/lib/libompd.so", f"{tmp_path}/lib/libompd-agent.so"]
     output_of(

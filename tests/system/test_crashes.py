@@ -116,7 +116,7 @@ def test_an_overflow_is_seen_through_a_handler(build, handler, crash):
 def check_advice(crashed, size, wanted):
     """The value that it names must be enough. Returns that value."""
     message = crashed.message("stack_overflow", in_gdb=True)
-    assert re.search(rf"on address 0x\w+ .*worker's stack of {size} MiB", message)
+    assert re.search(rf" address 0x\w+ .*worker's stack of {size} MiB", message)
     assert f"needs at least {wanted}" in message
     return re.search(r"OMP_STACKSIZE=(\w+)", message)[1]
 
@@ -194,7 +194,7 @@ def test_a_thread_outlives_its_runtime(crash):
     module = builds.shared_library("module.c", "gcc")
     crashed = crash(GCC, program, module, GOMP_SPINCOUNT="infinite", OMP_WAIT_POLICY="active")
     assert "outlived its runtime" in crashed.message("unloaded_code", in_gdb=True)
-    assert "not OpenMP" not in tools.run_inspector(crashed.core).stdout.split("thread 1 (")[1]
+    assert "not OpenMP" not in tools.inspect(crashed.core).split("thread 1 (")[1].splitlines()[0]
 
 
 @pytest.mark.parametrize("build", builds.on_every_layout([OPTIMIZED[0]]), ids=str)

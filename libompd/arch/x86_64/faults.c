@@ -85,6 +85,7 @@ const struct fault_forms faults_x86_64 = {
                        [RCX] = 19,
                        [RSP] = 20},
     .read_fault = read_fault,
+    .notes_every_fault = true,
     .is_trap = is_trap,
     .is_integer_division = is_integer_division,
     .breakpoint_advance = 1,

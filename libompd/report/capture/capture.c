@@ -91,7 +91,7 @@ static void check_hidden_runtime(struct capture *capture)
         return;
     EACH (thread, snapshot->threads) {
         const struct place *place = thread->frames.count ? thread->frames.items[0].place : NULL;
-        may_hide_one |= place && in_executable(place) && !place->symbol &&
+        may_hide_one |= place && place->module && in_executable(place) && !place->symbol &&
                         (thread->is_asleep || !place->function);
     }
     if (!may_hide_one)

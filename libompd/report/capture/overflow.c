@@ -7,11 +7,13 @@
 
 enum {
     PAGE = 4096,
+    RED_ZONE = 128, /* what a function may use below the stack pointer */
     SMALLEST_STACK = 16 << 10,
     RECORD_SIZE = 2560,     /* glibc's struct pthread is no larger */
     SIGNAL_ROOM = 16 << 10, /* what the kernel may need to call a handler */
     UNKNOWN_FRAME = 64 << 10,
-    RECURSION_DEPTH = 100
+    RECURSION_DEPTH = 100,
+    DEFAULT_WITHOUT_LIMIT = 2 << 20 /* the size of new stacks, if the main one has no limit */
 };
 
 /* A stack grows down from `top`. Either is 0 if it is not known. */
@@ -70,7 +72,7 @@ static struct stack main_stack(struct capture *capture, const struct thread *thr
     if (!memory_word(capture, variable, &end))
         return (struct stack){0};
     struct stack stack = {page_above(end), default_stack_size(capture, thread)};
-    /* The default is 2 MiB where there is no limit, and a program can raise its limit. */
+    /* There may be no limit, and a program can raise its own. */
     if (is_readable(capture, stack.top - stack.size - UNKNOWN_FRAME))
         stack.size = 0;
     return stack;
@@ -162,7 +164,8 @@ static bool has_faulted_on_its_stack(struct capture *capture, const struct fault
     if (fault->signal != SIGSEGV)
         return false;
     if (!fault->has_address)
-        return !is_readable(capture, sp) || !is_readable(capture, sp - PAGE / 8);
+        return !holds(stack_of(capture, thread), sp - SIGNAL_ROOM) &&
+               (!is_readable(capture, sp) || !is_readable(capture, sp - RED_ZONE));
     uint64_t high = thread->frames.items[thread->frames.count - 1].sp;
     if (thread->stack_is_cut && high < sp + UNKNOWN_FRAME)
         high = sp + UNKNOWN_FRAME;
@@ -190,19 +193,19 @@ static uint64_t probe_target(struct capture *capture, const struct fault *fault)
     return 0;
 }
 
-/* The address that the faulting instruction was after, or else the stack pointer. */
+/* The address that the faulting instruction was after, or 0. */
 static uint64_t stack_address(struct capture *capture, const struct fault *fault)
 {
     struct instruction instruction;
     uint64_t address, sp = fault_frame(fault)->sp;
     if (!decode(&capture->code, fault_frame(fault)->pc, &instruction))
-        return sp;
+        return 0;
     bool pushes = instruction.written >> capture->code.cpu->stack_pointer & 1 ||
                   instruction.flow == FLOW_CALL;
     if (evaluate(&capture->code, &fault->registers, instruction.accessed, &address) &&
         !is_readable(capture, address))
         return address;
-    return pushes ? sp - sizeof sp : sp;
+    return pushes && capture->code.cpu->link_register == CPU_NONE ? sp - sizeof sp : 0;
 }
 
 static void measure(struct capture *capture, const struct fault *fault)
@@ -215,7 +218,10 @@ static void measure(struct capture *capture, const struct fault *fault)
     if (target && target < lowest)
         lowest = target;
     *overflow = (struct overflow){.thread = thread, .owner = owner_of(capture, thread)};
-    if (thread->frames.count - fault->frame >= RECURSION_DEPTH)
+    overflow->stack_pointer = fault_frame(fault)->sp;
+    /* One large frame on top of many calls is no recursion. */
+    if (thread->frames.count - fault->frame >= RECURSION_DEPTH &&
+        (!stack.size || holds(stack, lowest + stack.size / 16)))
         overflow->depth = thread->frames.count - fault->frame;
     /* A fiber's stack is not that of its thread. */
     if (stack.size && !thread->stack_is_cut && !has_grown_from(fault, stack) &&
@@ -228,6 +234,9 @@ static void measure(struct capture *capture, const struct fault *fault)
         stack.size = worker_stack_size(capture);
     crash->stack_size = stack.size;
     overflow->wanted = stack.top > lowest ? stack.top - lowest : 0;
+    size_t main_size = overflow->owner == WORKER_STACK ? default_stack_size(capture, thread) : 0;
+    overflow->exceeds_main_stack = main_size && main_size != DEFAULT_WITHOUT_LIMIT &&
+                                   overflow->wanted > main_size + SIGNAL_ROOM;
 }
 
 /* A large frame can skip the guard page and land in the stack of another thread, which may then be
@@ -249,8 +258,8 @@ bool read_overflow(struct capture *capture, const struct fault *fault)
     if (has_faulted_on_its_stack(capture, fault) || has_left_its_stack(capture, fault)) {
         measure(capture, fault);
         if (fault->signal == SIGSEGV && !crash->has_address) {
-            crash->has_address = true;
             crash->address = stack_address(capture, fault);
+            crash->has_address = crash->address != 0;
         }
     } else if (find_trespasser(capture, &trespasser)) {
         measure(capture, &trespasser);

@@ -79,22 +79,28 @@ static bool is_raising(const struct fault *fault)
 static bool is_from_outside(struct capture *capture, int code, uint64_t detail)
 {
     int sender = (int)detail;
+    bool is_own = thread_by_own_lwp(capture, sender) || sender == capture->stop.given.pid;
     if (code == SI_USER && !sender)
         return detail >> 32 || capture->stop.namespace == OTHER_NAMESPACE;
-    return sender != capture->stop.given.pid && !thread_by_own_lwp(capture, sender);
+    return !is_own;
 }
 
 void interpret_siginfo(struct capture *capture, struct fault *fault, int code, uint64_t detail)
 {
     bool accesses_memory = fault->signal == SIGSEGV || fault->signal == SIGBUS;
+    bool has_no_siginfo = !code && !detail;
     fault->has_address = accesses_memory && code > 0 && code != SI_KERNEL;
     fault->address = fault->has_address ? detail : 0;
     if (code > 0)
         fault->origin = is_sent_by_hardware(fault->signal) ? FROM_HARDWARE : FROM_ELSEWHERE;
     else if (is_from_outside(capture, code, detail))
         fault->origin = FROM_ELSEWHERE;
+    else if (is_raising(fault))
+        fault->origin = FROM_ITSELF;
+    else if (has_no_siginfo && is_sent_by_hardware(fault->signal))
+        fault->origin = FROM_HARDWARE;
     else
-        fault->origin = is_raising(fault) ? FROM_ITSELF : FROM_SIBLING;
+        fault->origin = FROM_SIBLING;
 }
 
 /* Without SA_SIGINFO, its place has whatever was on the stack before. */
@@ -114,7 +120,8 @@ static bool is_filled_in(const siginfo_t *info)
 static struct hardware_fault confirmed_fault(struct capture *capture, const struct fault *fault,
                                              const uint64_t *frame)
 {
-    struct hardware_fault found = fault_forms_of(capture->code.cpu)->read_fault(frame);
+    const struct fault_forms *forms = fault_forms_of(capture->code.cpu);
+    struct hardware_fault found = forms->read_fault(frame);
     int last_signal = capture->stop.given.signal;
     if (found.signal == SIGFPE && last_signal != SIGFPE && !is_at_integer_division(capture, fault))
         found.signal = 0;
@@ -123,6 +130,10 @@ static struct hardware_fault confirmed_fault(struct capture *capture, const stru
         found.signal = SIGBUS;
     if (!found.signal && is_at_trap(capture, fault))
         found.signal = SIGTRAP;
+    /* Nobody ends a program that hangs with such a signal, so that is the likelier story. */
+    if (!found.signal && !forms->notes_every_fault && is_sent_by_hardware(last_signal) &&
+        !is_in_system_call(&capture->code, fault_frame(fault)->pc))
+        found.signal = last_signal;
     return found;
 }
 

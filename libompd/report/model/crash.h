@@ -57,7 +57,9 @@ enum stack_owner { UNKNOWN_STACK, MAIN_STACK, WORKER_STACK, CREATED_STACK };
 struct overflow {
     struct thread *thread; /* it may have overwritten the stack of the one that has crashed */
     enum stack_owner owner;
+    uint64_t stack_pointer;
     size_t wanted;
+    bool exceeds_main_stack; /* what a worker has wanted would not fit there either */
     size_t depth; /* the number of frames, if there are so many that it must be a recursion */
 };
 

@@ -15,6 +15,8 @@ static void overflow_keys(struct fields fields, void *structure)
     struct overflow *overflow = structure;
     tie_thread(fields, "lwp", &overflow->thread);
     TIE_NAME(fields, "stack", overflow->owner, owners);
+    tie_address(fields, "stack_pointer", &overflow->stack_pointer);
+    tie_flag(optional(fields), "exceeds_main_stack", &overflow->exceeds_main_stack);
     tie_count(optional(fields), "wanted", &overflow->wanted);
     tie_count(optional(fields), "depth", &overflow->depth);
 }

@@ -36,10 +36,21 @@ static size_t advised_stack_size(const struct crash *crash)
 static const char *overflow_remedy(struct output *output, const struct crash *crash)
 {
     size_t advised = advised_stack_size(crash);
+    const struct member *member = crash->overflow.thread ? crash->overflow.thread->member : NULL;
     switch (crash->overflow.owner) {
     case WORKER_STACK:
+        if (crash->overflow.exceeds_main_stack)
+            return TEXT(output,
+                        "Set OMP_STACKSIZE=%zuM (and `ulimit -s %zu`, if the main thread runs the "
+                        "same code)",
+                        advised, advised * KIB);
         return TEXT(output, "Set OMP_STACKSIZE=%zuM", advised);
     case MAIN_STACK:
+        if (member && member->region->active_level > 0)
+            return TEXT(output,
+                        "Run `ulimit -s %zu` first (and set OMP_STACKSIZE=%zuM, if the workers run "
+                        "the same code)",
+                        advised * KIB, advised);
         return TEXT(output, "OMP_STACKSIZE is for workers only. Run `ulimit -s %zu` first",
                     advised * KIB);
     case CREATED_STACK:
@@ -193,9 +204,26 @@ static const char *event_text(struct output *output, const struct crash *crash)
     if (!crash->signal)
         return "was ended by the OpenMP runtime";
     const char *name = signal_name(crash->signal);
+    if (!crash->has_address && crash->overflow.thread == crash->thread)
+        return TEXT(output, "got SIG%s with its stack pointer at address 0x%" PRIx64, name,
+                    crash->overflow.stack_pointer);
     if (!crash->has_address)
         return TEXT(output, "got SIG%s", name);
     return TEXT(output, "got SIG%s on address 0x%" PRIx64, name, crash->address);
+}
+
+/* An exception has the place of its throw, and code that is gone has only its address. */
+static bool has_place(const struct crash *crash)
+{
+    const char *function = crash->where.function;
+    bool is_address = function && strncmp(function, "0x", 2) == 0;
+    return crash->kind != CRASH_EXCEPTION && !(is_address && crash->has_address);
+}
+
+static bool ends_sentence(const char *text)
+{
+    const char *stop = strrchr(text, '.');
+    return stop && !stop[1];
 }
 
 static const char *add_sentence(struct output *output, const char *text, const char *sentence)
@@ -208,14 +236,14 @@ const char *crash_message(struct output *output, const struct finding *finding)
     const struct crash *crash = &output->snapshot->crash;
     const struct thread *thread = crash->thread;
     (void)finding;
-    const char *where =
-        crash->kind == CRASH_EXCEPTION ? "" : whereabouts_text(output, &crash->where);
+    const char *where = has_place(crash) ? whereabouts_text(output, &crash->where) : "";
     const char *inside =
         is_in_construct(thread) ? TEXT(output, ", in the %s", task_text(output, thread->task)) : "";
     const char *text = TEXT(output, "Crash: thread %d %s%s%s.", thread->number,
                             event_text(output, crash), where, inside);
     if (crash->message && crash->kind != CRASH_EXCEPTION)
-        text = TEXT(output, "%s The message was \"%s\".", text, crash->message);
+        text = TEXT(output, "%s The message was \"%s\"%s", text, crash->message,
+                    ends_sentence(crash->message) ? "" : ".");
     text = add_sentence(output, text, whose_code_text(output, crash));
     text = add_sentence(output, text, cause_text(output, crash));
     return add_sentence(output, text, handler_text(output, crash));
