@@ -48,7 +48,7 @@ elif __name__ == "__main__":
     # GDB runs a sourced file as a script.
     _import_package(os.path.realpath(__file__))
 else:
-    from . import commands
+    from . import commands, stops
 
     class _Package(ModuleType):
         def __getattr__(self, name):
@@ -62,3 +62,4 @@ else:
 
     sys.modules[__name__].__class__ = _Package
     commands.register()
+    stops.watch()

@@ -8,18 +8,14 @@ import sys
 import gdb
 
 from . import native
-from .debugger import WORD_MASK, is_native, lwp_of, selected_lwp
+from .debugger import is_native, lwp_of, selected_lwp
 from .host import Host
 from .native import library, to_bytes
+from .signals import find_signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-# GDB's own: SIGINT and SIGSTOP. The report tells its SIGTRAP from the program's.
-DEBUGGER_SIGNALS = (0, 2, 19)
-SIGTRAP = 5
-FAULT_SIGNALS = (7, 11)
 
 _sessions: "dict[int, Session]" = {}
 _chosen_library: "dict[int, str]" = {}
@@ -82,34 +78,6 @@ class Session:
             thread for thread in self.known_threads if thread.is_valid() and not thread.is_exited()
         ]
 
-    def _find_signal(self, stop: native.Stop) -> None:
-        selected = selected_lwp()
-        self.host.borrowed.set("max-value-size", None)
-        for lwp in sorted(self.host.threads, key=lambda lwp: lwp != selected):
-            try:
-                self.host.select(lwp)
-                info: "Any" = gdb.convenience_variable("_siginfo")
-                if info is None:
-                    continue
-                number, code, fields = (
-                    int(info["si_signo"]),
-                    int(info["si_code"]),
-                    info["_sifields"],
-                )
-                is_fault = number in FAULT_SIGNALS and code > 0
-                detail = int(
-                    fields["_sigfault"]["si_addr"] if is_fault else fields["_kill"]["si_pid"]
-                )
-            except gdb.error:
-                continue  # This thread got no signal.
-            if number in DEBUGGER_SIGNALS or (number == SIGTRAP and stop.signal):
-                continue
-            stop.signal, stop.signalled_lwp = number, lwp
-            stop.signal_code, stop.signal_detail = code, detail & WORD_MASK
-            # A thread that was at a breakpoint earlier must not hide the crash of another.
-            if number != SIGTRAP:
-                return
-
     def begin(self, threads: "list[gdb.InferiorThread]", whole: bool = False) -> None:
         """Starts a new snapshot. Only a `whole` one tries each thread for a signal."""
         inferior = self.host.inferior
@@ -126,7 +94,7 @@ class Session:
         )
         try:
             if whole:
-                self._find_signal(stop)
+                find_signal(self.host, stop)
         finally:
             self.host.borrowed.give_back()
         # GDB reports a new module only if it loads that module's symbols.

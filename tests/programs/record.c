@@ -52,7 +52,8 @@ static void *await_quiet(void *unused)
 {
     for (int before = -1; before != task_count + arrived; usleep(100 * 1000))
         before = task_count + arrived;
-    raise(SIGTRAP);
+    /* A report would take SIGTRAP for a crash. */
+    raise(SIGUSR2);
     return unused;
 }
 

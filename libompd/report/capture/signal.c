@@ -97,7 +97,8 @@ static struct fault read_last_signal(struct capture *capture, struct thread *thr
 /* A debugger's breakpoints, steps and starts come as SIGTRAP too. */
 static bool is_debuggers(struct capture *capture, const struct fault *last)
 {
-    if (last->signal != SIGTRAP || last->origin == FROM_ITSELF)
+    bool has_sender = capture->stop.given.signal_detail != 0;
+    if (last->signal != SIGTRAP || (last->origin == FROM_ITSELF && has_sender))
         return false;
     return capture->stop.given.signal_code == TRAP_TRACE || !is_at_trap(capture, last);
 }
