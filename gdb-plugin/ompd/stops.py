@@ -15,7 +15,7 @@ announced: "dict[tuple[int, int], str]" = {}
 def _note_stop(event: object) -> None:
     """GDB names no signal for a SIGTRAP, so a stop that has no other reason may be one."""
     announced.clear()
-    if gdb.selected_thread() and not isinstance(event, gdb.BreakpointEvent):
+    if gdb.selected_thread() and not hasattr(event, "breakpoints"):
         thread = gdb.selected_inferior().num, selected_lwp()
         announced[thread] = getattr(event, "stop_signal", "SIGTRAP")
 

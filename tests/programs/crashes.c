@@ -180,7 +180,7 @@ SCENARIO(array_reduction)
 static void divide(void)
 {
     static volatile int zero, seven = 7;
-    result = seven / zero;
+    result = seven / zero; /* NOLINT(clang-analyzer-core.DivideZero) */
 }
 
 SCENARIO(division)
@@ -300,7 +300,7 @@ static char *page;
 static void allow_access(int number)
 {
     (void)number;
-    mprotect(page, 1, PROT_READ | PROT_WRITE);
+    mprotect(page, 1, PROT_READ | PROT_WRITE); /* NOLINT(bugprone-signal-handler) */
 }
 
 /* A healthy program, whose faults bring its pages in. */
