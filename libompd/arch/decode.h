@@ -16,7 +16,7 @@ enum operation {
     OP_LOAD,           /* destination = memory */
     OP_STORE,          /* memory = source, then source2 */
     OP_CALL,           /* to `offset`, if it is direct */
-    OP_JUMP,           /* unconditional */
+    OP_JUMP,           /* likewise, and unconditional */
     OP_RETURN,
 };
 

@@ -68,7 +68,7 @@ struct task_visitor {
 struct loaded_runtime {
     const struct backend *backend;
     struct target_process *process;
-    struct loaded_module module; /* all zeroes if the runtime is linked into the executable */
+    struct loaded_module module; /* has no `dynamic` if the runtime is linked into the executable */
     bool attached;
     uint32_t task_header; /* from a task's record to the pointer that compiled code has */
     const char *problem;  /* why it is not attached */

@@ -17,6 +17,7 @@ BUILDS = builds.on_every_layout(builds.optimized_too(BOTH)[1::2]) + BOTH
 BUILDS += [GCC.but(optimize="-Os", flags=("-fno-asynchronous-unwind-tables",))]
 BUILDS += [GCC_ON_LIBOMP.but(optimize="-O2"), CLANG.but(debug=True)]
 BUILDS += [build.but(agent=True, optimize="-O2") for build in BOTH]
+BUILDS += builds.without_a_table(CLANG.but(optimize="-O2"))[:1]
 
 
 def check_finding(program, report):

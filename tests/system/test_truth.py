@@ -22,7 +22,7 @@ BUILDS = builds.optimized_too(
     + [GCC_ON_LIBOMP.but(debug=True), GCC_ON_LIBOMP.but(agent=True)]
     + [builds.Build("clang-19", "libomp-debian-19"), builds.Build("gcc", "libomp-conda-22")]
     * builds.WITH_MATRIX
-)
+) + builds.without_a_table(CLANG)
 
 
 def check_report(build, truth, report):
@@ -39,10 +39,11 @@ def check_report(build, truth, report):
 def check_standard_calls(build, scenario, score):
     assert not score.wrong
     # Without tracking, memory does not say how tasks and one-thread regions of libomp interleave.
-    tracks = build.debug or build.agent
-    if scenario != "between_serial_regions" or build.kind == "libgomp" or tracks:
+    tracks = (build.debug or build.agent) and build.has_table
+    unordered = ["between_serial_regions"] + ["undeferred_in_serial"] * build.agent
+    if scenario not in unordered or build.kind == "libgomp" or tracks:
         assert not score.unknown_about("shape")
-    if build.agent or (build.debug and build.is_clang):
+    if build.agent or (tracks and build.is_clang):
         assert not score.unknown_about("scheduling")
         # libomp loses the frame of a one-thread region in a league.
         untracked = ["if_false"] * build.is_clang + ["teams_parallel"] * (not build.agent)

@@ -72,7 +72,7 @@ bool decode_aarch64(const uint8_t *code, size_t size, uint64_t address, struct m
         out->operation = OP_THREAD_POINTER;
     } else if ((word & 0x1c000000) == 0x14000000) { /* branches and system instructions */
         out->destination = CPU_NONE;
-        if ((word & 0xfc000000) == 0x94000000)
+        if ((word & 0x7c000000) == 0x14000000)
             out->offset = address + signed_bits(word, 0, 26) * 4;
         if ((word & 0xfc000000) == 0x94000000 || (word & 0xfffffc1f) == 0xd63f0000)
             out->operation = OP_CALL;

@@ -200,7 +200,7 @@ bool decode_x86_64(const uint8_t *code, size_t size, uint64_t address, struct ma
     /* Multi-byte no-ops have a memory operand that means nothing. */
     if (in.opcode == (ESCAPED | 0x1f))
         out->has_memory = false;
-    if (in.opcode == 0xe8)
+    if (in.opcode == 0xe8 || in.opcode == 0xe9 || in.opcode == 0xeb)
         out->offset = address + out->length + in.immediate;
     classify(&in, out);
     out->destination = dwarf_number(out->destination);

@@ -55,7 +55,8 @@ static ompd_rc_t find_static_runtime(ompd_address_space_handle_t *space,
     /* A shared runtime that is not stripped has the name too. */
     for (int i = 0; i < space->runtime_count; i++) {
         struct loaded_module *module = &space->runtimes[i]->module;
-        if (module_map(target_of(space), module) != ompd_rc_ok ||
+        if (runtime_is_static(space->runtimes[i]) ||
+            module_map(target_of(space), module) != ompd_rc_ok ||
             range_holds(module->extent, address))
             return ompd_rc_ok;
     }
@@ -151,6 +152,23 @@ static ompd_rc_t read_path(struct loaded_runtime *runtime)
     return target_copy_string(target, path, &runtime->path);
 }
 
+/* Other makers' runtimes have the entry points of ours, and tell themselves by their files. */
+static const char *name_maker(const char *path, const char *problem)
+{
+    static const struct {
+        const char *file, *problem;
+    } makers[] = {
+        {"libiomp5", "its file is named as Intel's runtime, and its layout cannot be confirmed"},
+        {"libnvomp", "it is NVIDIA's runtime, whose layout is not known"},
+        {"libcraymp", "it is Cray's runtime, whose layout is not known"},
+    };
+    const char *slash = strrchr(path, '/'), *file = slash ? slash + 1 : path;
+    for (size_t i = 0; i < COUNT_OF(makers); i++)
+        if (strncmp(file, makers[i].file, strlen(makers[i].file)) == 0)
+            return makers[i].problem;
+    return problem;
+}
+
 ompd_rc_t ompdx_get_runtime(ompd_address_space_handle_t *space, int index,
                             ompdx_runtime_info_t *info)
 {
@@ -162,9 +180,13 @@ ompd_rc_t ompdx_get_runtime(ompd_address_space_handle_t *space, int index,
     TRY(read_path(runtime));
     *info = (ompdx_runtime_info_t){
         .kind = runtime->backend->kind, .path = runtime->path, .status = runtime_attach(runtime)};
-    info->low = runtime->module.extent.low;
-    info->high = runtime->module.extent.high;
+    if (!runtime_is_static(runtime)) {
+        info->low = runtime->module.extent.low;
+        info->high = runtime->module.extent.high;
+    }
     info->problem = runtime->problem;
+    if (info->status == ompd_rc_incompatible)
+        info->problem = name_maker(runtime->path, runtime->problem);
     /* Users of the extensions name threads by LWP. */
     if (info->status == ompd_rc_ok && !space->process.pthreads.located) {
         info->status = ompd_rc_incompatible;

@@ -11,6 +11,7 @@ const struct backend libomp_backend = {
     .state_size = sizeof(struct kmp),
     .marker = "__kmpc_fork_call",
     .own_variables = "KMP_",
+    .static_marker = "__kmp_threads",
     .icvs = ICV_ALL,
     .attach = kmp_attach,
     .detach = kmp_detach,

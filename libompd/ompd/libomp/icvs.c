@@ -51,6 +51,8 @@ static ompd_rc_t global_icv(struct loaded_runtime *runtime, enum icv icv, struct
     uint64_t address = kmp_of(runtime)->debug_state, word = 0;
     if (icv != ICV_DEBUG)
         TRY(find_variable(runtime, icv, &address));
+    if (!address)
+        return ompd_rc_unsupported;
     TRY(target_read(&runtime->process->target, address, icv == ICV_DEBUG ? 1 : variables[icv].width,
                     &word));
     /* Processors are counted when first needed. */
@@ -108,6 +110,8 @@ static ompd_rc_t restore_outer_icvs(struct loaded_runtime *runtime,
     struct record team, saved;
     uint64_t address;
     struct cycle_guard guard = {0};
+    if (!layout->team_saved_icvs || !layout->task_icvs_size)
+        return ompd_rc_unsupported;
     TRY(KMP_READ(runtime, team, region->team, &team));
     int64_t depth = (int64_t)record_int(&team, layout->team_serialized) -
                     record_int(&team, layout->team_level) + region->level;
@@ -137,6 +141,9 @@ static ompd_rc_t list_icv(struct loaded_runtime *runtime, enum icv icv,
         struct record record;
         TRY(find_variable(runtime, icv, &address));
         TRY(KMP_READ(runtime, list, address, &record));
+        if (kmp_of(runtime)->is_derived &&
+            KMP_INT(runtime, &record, list_length) > KMP_INT(runtime, &record, list_capacity))
+            return ompd_rc_unsupported;
         /* Inside a region the runtime has surely read its environment. */
         *list = (struct icv_list){task->region.level > 0, KMP_WORD(runtime, &record, list_items),
                                   KMP_INT(runtime, &record, list_length)};
@@ -153,12 +160,37 @@ static ompd_rc_t list_icv(struct loaded_runtime *runtime, enum icv icv,
     return icv_append_levels(&runtime->process->target, value, list, 4, level);
 }
 
+static struct field field_of(const struct kmp_layout *layout, enum icv icv)
+{
+    switch (icv) {
+    case ICV_FINAL:
+        return layout->task_flags;
+    case ICV_DYN:
+        return layout->task_dynamic;
+    case ICV_RUN_SCHED:
+        return layout->task_schedule;
+    case ICV_NTHREADS:
+        return layout->task_nthreads;
+    case ICV_BIND:
+        return layout->task_bind;
+    case ICV_DEFAULT_DEVICE:
+        return layout->task_default_device;
+    case ICV_THREAD_LIMIT:
+        return layout->task_thread_limit;
+    default:
+        return layout->task_max_active_levels;
+    }
+}
+
 static ompd_rc_t task_icv(struct loaded_runtime *runtime, enum icv icv,
                           const struct runtime_task *task, struct icv_value *value)
 {
     const struct kmp_layout *layout = kmp_layout_of(runtime);
     struct runtime_task resolved;
     struct record record;
+    struct field field = field_of(layout, icv);
+    if (!field_is_known(field))
+        return ompd_rc_unsupported;
     if (icv == ICV_FINAL && task->kind != ompdx_task_explicit)
         return icv_set(value, 0);
     if (task->fixed.has_icvs && icv == ICV_THREAD_LIMIT)
@@ -172,22 +204,17 @@ static ompd_rc_t task_icv(struct loaded_runtime *runtime, enum icv icv,
                        ((uint32_t)record_int(&record, layout->task_flags) & layout->is_final) != 0);
     if ((uint64_t)task->region.level < task->region.private_words[REGION_TOP_LEVEL])
         TRY(restore_outer_icvs(runtime, &task->region, &record));
+    int32_t own = record_int(&record, field);
     switch (icv) {
     case ICV_DYN:
-        return icv_set(value, record_int(&record, layout->task_dynamic) != 0);
+        return icv_set(value, own != 0);
     case ICV_RUN_SCHED:
-        return schedule(record_int(&record, layout->task_schedule),
-                        record_int(&record, layout->task_chunk), value);
+        return schedule(own, record_int(&record, layout->task_chunk), value);
     case ICV_NTHREADS:
-        return list_icv(runtime, icv, task, record_int(&record, layout->task_nthreads), value);
     case ICV_BIND:
-        return list_icv(runtime, icv, task, record_int(&record, layout->task_bind), value);
-    case ICV_DEFAULT_DEVICE:
-        return icv_set(value, record_int(&record, layout->task_default_device));
-    case ICV_THREAD_LIMIT:
-        return icv_set(value, record_int(&record, layout->task_thread_limit));
+        return list_icv(runtime, icv, task, own, value);
     default:
-        return icv_set(value, record_int(&record, layout->task_max_active_levels));
+        return icv_set(value, own);
     }
 }
 
@@ -221,11 +248,6 @@ bool kmp_quick_icv(struct loaded_runtime *runtime, const struct runtime_thread *
         return false;
     if (!kmp_read_running_task(runtime, thread, NULL, &record))
         return false;
-    struct field field = layout->task_default_device;
-    if (icv == ICV_DYN)
-        field = layout->task_dynamic;
-    else if (icv == ICV_NTHREADS)
-        field = layout->task_nthreads;
-    icv_set(value, record_int(&record, field));
+    icv_set(value, record_int(&record, field_of(layout, icv)));
     return true;
 }

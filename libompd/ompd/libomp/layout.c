@@ -1,30 +1,7 @@
 /* Finds the table of offsets that libomp fills in when it starts, and its central variables.
  * Stripping removes their names, but not them. */
-#include "ompd/libomp/libomp.h"
+#include "ompd/libomp/table.h"
 
-enum {
-#define PUBLISHED(name) SLOT_##name,
-#include "ompd/libomp/fields.def"
-    SLOT_COUNT
-};
-
-/* The table is the offsets, the sizes of the same members, masks of flags, then sizes of types. */
-enum {
-    MASKS = 2 * SLOT_COUNT,
-    MASK_COUNT = 11,
-    SIZES = MASKS + MASK_COUNT,
-    TABLE_WORDS = SIZES + 26
-};
-enum {
-    MASK_FINAL,
-    MASK_EXPLICIT = 2,
-    MASK_UNDEFERRED,
-    MASK_STARTED = 6,
-    MASK_EXECUTING,
-    MASK_COMPLETE,
-    MASK_FREED
-};
-enum { SIZE_THREAD, SIZE_TASK, SIZE_INT = 22, SIZE_CHAR };
 enum { AFTER_TABLE_LOCATIONS, AFTER_TABLE_STATE, AFTER_TABLE_WORDS };
 enum { MAX_DATA_SIZE = 4 << 20, NEAR_WORDS = 16 };
 
@@ -56,6 +33,12 @@ static bool is_table(struct offset_table table)
     return true;
 }
 
+static uint32_t offset_or_zero(int64_t offset)
+{
+    return offset < 0 ? 0 : (uint32_t)offset;
+}
+
+/* False if any field is left out. */
 static bool apply_table(struct offset_table table, struct kmp_layout *layout)
 {
     bool valid = true;
@@ -65,7 +48,7 @@ static bool apply_table(struct offset_table table, struct kmp_layout *layout)
 #define SIZE(type) table_word(table, SIZES + SIZE_##type)
 #define FIELD(structure, name, width, offset) \
     valid &= field_define(&layout->structure##_##name, &layout->structure, offset, width);
-#define OFFSET(name, offset) layout->name = (uint32_t)(offset);
+#define OFFSET(name, offset) layout->name = offset_or_zero(offset);
 #include "ompd/libomp/fields.def"
     layout->is_final = (uint32_t)table_word(table, MASKS + MASK_FINAL);
     layout->is_explicit = (uint32_t)table_word(table, MASKS + MASK_EXPLICIT);
@@ -74,9 +57,14 @@ static bool apply_table(struct offset_table table, struct kmp_layout *layout)
     layout->is_executing = (uint32_t)table_word(table, MASKS + MASK_EXECUTING);
     layout->is_complete = (uint32_t)table_word(table, MASKS + MASK_COMPLETE);
     layout->is_freed = (uint32_t)table_word(table, MASKS + MASK_FREED);
-    /* A version that adds or moves a slot shifts these. */
-    return valid && SIZE_OF(th_current_task) == 8 && SIZE_OF(t_nproc) == 4 &&
-           SIZE_OF(t_threads) == 8 && SIZE_OF(th) == SIZE(THREAD) && SIZE_OF(td_flags) == 4 &&
+    return valid;
+}
+
+/* A version that adds or moves a slot shifts these. */
+static bool has_known_order(struct offset_table table, const struct kmp_layout *layout)
+{
+    return SIZE_OF(th_current_task) == 8 && SIZE_OF(t_nproc) == 4 && SIZE_OF(t_threads) == 8 &&
+           SIZE_OF(th) == SIZE(THREAD) && SIZE_OF(td_flags) == 4 &&
            SIZE_OF(lw_task_info) == SIZE_OF(ompt_task_info) && AT(t_nproc) + 4 == AT(t_pkfn) &&
            layout->task.high <= layout->task_size &&
            layout->task_icvs + layout->task_icvs_size <= layout->task.high;
@@ -93,21 +81,21 @@ static ompd_rc_t search_table(struct loaded_runtime *runtime, uint64_t address,
             if (!is_table(directions[d]))
                 continue;
             if (found.first)
-                return runtime_refuse(runtime, ompd_rc_incompatible,
-                                      "it has two tables of offsets");
+                return ompd_rc_unavailable;
             found = directions[d];
         }
     }
     if (!found.first)
         return ompd_rc_unavailable;
-    if (!apply_table(found, &kmp_of(runtime)->layout))
-        return runtime_refuse(runtime, ompd_rc_incompatible,
-                              "its table of offsets has a layout that is not known");
+    struct kmp_layout *layout = &kmp_of(runtime)->layout;
+    if (!apply_table(found, layout) || !has_known_order(found, layout))
+        return ompd_rc_unavailable;
     const uint64_t *state = found.first + (TABLE_WORDS + AFTER_TABLE_STATE) * found.step;
     kmp_of(runtime)->debug_state = address + 8 * (uint64_t)(state - words);
     return ompd_rc_ok;
 }
 
+/* `unavailable` if there is not exactly one table, in an order that is known. */
 static ompd_rc_t find_table(struct loaded_runtime *runtime)
 {
     const struct target *target = &runtime->process->target;
@@ -115,7 +103,7 @@ static ompd_rc_t find_table(struct loaded_runtime *runtime)
     if (runtime_symbol(runtime, "__kmp_thread_pool", &pool) != ompd_rc_ok ||
         !range_holds(runtime->module.data, pool.low) ||
         runtime->module.data.high - pool.low > MAX_DATA_SIZE)
-        return runtime_refuse(runtime, ompd_rc_incompatible, "it is not a build of LLVM's runtime");
+        return ompd_rc_unavailable;
     /* The table's source file is linked after the one that defines the pool. */
     size_t count = (runtime->module.data.high - pool.low) / 8;
     uint64_t *words;
@@ -136,6 +124,19 @@ static ompd_rc_t first_global(const struct loaded_runtime *runtime, const char *
         return ompd_rc_incompatible;
     *variable = first.globals[0];
     return ompd_rc_ok;
+}
+
+/* One function reads the array of threads first, and its twin must read it too. */
+static ompd_rc_t find_threads(struct loaded_runtime *runtime)
+{
+    struct code_facts first, second;
+    TRY(runtime_scan(runtime, "__kmpc_get_default_allocator", &first));
+    TRY(runtime_scan(runtime, "__kmpc_set_default_allocator", &second));
+    kmp_of(runtime)->threads = first.globals[0];
+    for (size_t i = 0; i < second.global_count; i++)
+        if (second.globals[i] == first.globals[0])
+            return ompd_rc_ok;
+    return ompd_rc_incompatible;
 }
 
 /* A barrier checks its caller against the capacity of the array of threads, after whatever a build
@@ -160,16 +161,39 @@ static ompd_rc_t find_capacity(struct loaded_runtime *runtime, uint64_t array)
                           "the size of its array of threads is not known");
 }
 
+static ompd_rc_t derive_layout(struct loaded_runtime *runtime)
+{
+    struct kmp *kmp = kmp_of(runtime);
+    int64_t table[TABLE_WORDS];
+    kmp->is_derived = true;
+    if (!kmp_exports(runtime, "omp_get_level"))
+        return runtime_refuse(runtime, ompd_rc_incompatible,
+                              "it is linked in without the omp_ routines that show its layout");
+    ompd_rc_t rc = kmp_derive_table(runtime, table);
+    if (rc == ompd_rc_incompatible)
+        return runtime_refuse(runtime, rc,
+                              "it has no table of offsets, and its memory does not confirm "
+                              "those in its code");
+    TRY(rc);
+    apply_table((struct offset_table){(const uint64_t *)table, 1}, &kmp->layout);
+    kmp_confirm_task_counts(runtime, &kmp->layout);
+    runtime->task_header = kmp->layout.task_size;
+    return ompd_rc_ok;
+}
+
 ompd_rc_t kmp_attach(struct loaded_runtime *runtime)
 {
     const struct target *target = &runtime->process->target;
     struct kmp *kmp = kmp_of(runtime);
+    if (runtime_is_static(runtime)) {
+        TRY(kmp_locate_linked_in(runtime));
+        return derive_layout(runtime);
+    }
     ompd_rc_t table = find_table(runtime);
     if (table != ompd_rc_unavailable)
         TRY(table);
 
-    ompd_rc_t rc = first_global(runtime, "__kmpc_get_default_allocator",
-                                "__kmpc_set_default_allocator", &kmp->threads);
+    ompd_rc_t rc = find_threads(runtime);
     if (rc == ompd_rc_incompatible)
         return runtime_refuse(runtime, ompd_rc_incompatible,
                               "its code does not lead to its threads");
@@ -179,9 +203,8 @@ ompd_rc_t kmp_attach(struct loaded_runtime *runtime)
     if (!array)
         return ompd_rc_unavailable;
     if (table != ompd_rc_ok)
-        return runtime_refuse(runtime, ompd_rc_incompatible,
-                              "it runs without a table of offsets, as do versions before 13 and "
-                              "builds with LIBOMP_OMPD_SUPPORT off");
+        return derive_layout(runtime);
+    kmp->is_derived = false;
     runtime->task_header = kmp->layout.task_size;
     return find_capacity(runtime, array);
 }
@@ -191,6 +214,9 @@ ompd_rc_t kmp_require_tracking(struct loaded_runtime *runtime)
     struct kmp *kmp = kmp_of(runtime);
     if (kmp->tracks)
         return ompd_rc_ok;
+    /* Only the table says where the records for tools are. */
+    if (kmp->is_derived)
+        return ompd_rc_needs_state_tracking;
     /* OMP_DEBUG does not tell: a tool turns tracking on without it, and one that declines turns
      * it off again. */
     if (!kmp->tool_enabled) {

@@ -1,4 +1,4 @@
-/* The back end for LLVM's libomp, 13 to 23. */
+/* The back end for LLVM's libomp, and for runtimes that are built from its source. */
 #ifndef LIBOMP_LIBOMP_H
 #define LIBOMP_LIBOMP_H
 
@@ -20,6 +20,7 @@ enum { KMP_TASK_PROXY = 1 << 4, KMP_TASK_DETACHABLE = 1 << 6 };
 
 struct kmp {
     struct kmp_layout layout;
+    bool is_derived; /* there is no table, and fields or offsets that are 0 may be unknown */
 
     /* Addresses of the runtime's variables. */
     uint64_t threads, capacity, debug_state, tool_enabled;
@@ -89,6 +90,14 @@ static inline bool kmp_is_since_18(const struct loaded_runtime *runtime)
     return kmp_exports(runtime, "__kmpc_set_thread_limit");
 }
 
+/* derive.c */
+/* The size of a structure or array that the runtime has allocated, or 0 if this is none. */
+int64_t kmp_block_size(const struct loaded_runtime *runtime, uint64_t address);
+
+/* linked_in.c */
+/* Finds the array of threads, and gives the runtime's module its code and its data. */
+ompd_rc_t kmp_locate_linked_in(struct loaded_runtime *runtime);
+
 /* settings.c */
 ompd_rc_t kmp_find_setting(struct loaded_runtime *runtime, const char *name, uint64_t *variable);
 
@@ -98,6 +107,7 @@ struct kmp_place {
     struct runtime_region region;
     int32_t thread_num;
 };
+ompd_rc_t kmp_read_thread_array(struct loaded_runtime *runtime, uint64_t *array, int32_t *capacity);
 /* Where a thread is now. `unavailable` if it is in no region; `idle` then tells if that is why. */
 ompd_rc_t kmp_place_thread(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                            struct kmp_place *place, bool *idle);

@@ -219,6 +219,9 @@ ompd_rc_t kmp_describe_lock(struct loaded_runtime *runtime, const struct record 
                                  .hint = hint,
                                  .gtid = KMP_INT(runtime, thread, thread_gtid),
                                  .is_critical = hint->state != ompt_state_wait_lock};
+    const struct kmp_layout *layout = kmp_layout_of(runtime);
+    if (!field_is_known(layout->thread_spins_on_lock) || !layout->thread_next_waiting)
+        return ompd_rc_unsupported;
     bool spins_on_queue = KMP_INT(runtime, thread, thread_spins_on_lock);
     TRY(find_lock(&search, spins_on_queue));
     if (search.certainty == ompdx_unknown)

@@ -70,6 +70,18 @@ static bool find_deques(struct loaded_runtime *runtime, uint64_t pointer, uint64
            owner == primary;
 }
 
+/* A team that has not deferred a task has no deques. But a runtime without a table of offsets may
+ * keep them in a place that is not known. */
+static ompd_rc_t check_no_deques(struct loaded_runtime *runtime, uint64_t task_team,
+                                 uint64_t primary)
+{
+    uint64_t size = kmp_of(runtime)->is_derived ? (uint64_t)kmp_block_size(runtime, task_team) : 0;
+    for (uint64_t offset = 0, deques; offset < size && offset < TARGET_PAGE; offset += 8)
+        if (find_deques(runtime, task_team + offset, primary, &deques))
+            return ompd_rc_unsupported;
+    return ompd_rc_ok;
+}
+
 static ompd_rc_t visit_task_team(struct loaded_runtime *runtime,
                                  const struct runtime_region *region, uint64_t task_team,
                                  const struct task_visitor *visitor, bool *has_detached)
@@ -84,12 +96,14 @@ static ompd_rc_t visit_task_team(struct loaded_runtime *runtime,
     } else {
         pointer = task_team + layout->task_team_deques_until_14;
         if (!find_deques(runtime, pointer, primary.address, &deques))
-            return ompd_rc_ok; /* the team has not deferred a task */
+            return check_no_deques(runtime, task_team, primary.address);
     }
     int32_t found_tasks, detached;
     TRY(target_read_int(target, pointer + layout->task_team_has_tasks, &found_tasks));
     TRY(target_read_int(target, pointer + layout->task_team_has_detached, &detached));
-    *has_detached |= detached != 0;
+    /* Some runtimes without a table of offsets do not note a detachable task. */
+    *has_detached |= detached || (found_tasks && kmp_of(runtime)->is_derived &&
+                                  kmp_exports(runtime, "__kmpc_task_allow_completion_event"));
     for (int32_t i = 0; found_tasks && i < region->size; i++)
         TRY(visit_deque(runtime, region, deques + (uint64_t)i * layout->deque_stride, visitor));
     return ompd_rc_ok;
@@ -119,6 +133,8 @@ static ompd_rc_t walk_successors(struct loaded_runtime *runtime, const struct ru
     struct record record, node;
     struct cycle_guard guard = {0};
     *has_waiter = false;
+    if (!field_is_known(kmp_layout_of(runtime)->task_dependence_node))
+        return ompd_rc_unsupported;
     TRY(KMP_READ(runtime, task, task->address, &record));
     /* A finished task has given its node up. */
     if (!KMP_WORD(runtime, &record, task_dependence_node) ||
@@ -152,6 +168,8 @@ ompd_rc_t kmp_task_awaits(struct loaded_runtime *runtime, const struct runtime_t
                           ompdx_task_wait_t wait, const struct runtime_task *task, bool *awaits)
 {
     struct record outer, inner;
+    if (!field_is_known(kmp_layout_of(runtime)->task_taskgroup))
+        return ompd_rc_unsupported;
     TRY(KMP_READ(runtime, task, waiter->private_words[TASK_RECORD], &outer));
     TRY(KMP_READ(runtime, task, task->address, &inner));
     *awaits = false;

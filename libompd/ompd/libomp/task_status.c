@@ -18,6 +18,8 @@ ompd_rc_t kmp_task_info(struct loaded_runtime *runtime, const struct runtime_tas
         info->status = detached ? ompdx_task_detached : ompdx_task_started;
     } else {
         struct record node;
+        if (!field_is_known(layout->task_dependence_node))
+            return ompd_rc_unsupported;
         if (node_address)
             TRY(KMP_READ(runtime, node, node_address, &node));
         bool blocked = node_address && KMP_INT(runtime, &node, node_predecessors) > 0;

@@ -14,13 +14,17 @@ void kmp_detach(struct loaded_runtime *runtime)
     kmp->slot_count = 0;
 }
 
-static ompd_rc_t read_array(struct loaded_runtime *runtime, uint64_t *array, int32_t *capacity)
+ompd_rc_t kmp_read_thread_array(struct loaded_runtime *runtime, uint64_t *array, int32_t *capacity)
 {
     const struct target *target = &runtime->process->target;
     TRY(target_read_word(target, kmp_of(runtime)->threads, array));
-    TRY(target_read_int(target, kmp_of(runtime)->capacity, capacity));
     if (*array == 0)
         return ompd_rc_unavailable;
+    /* One block holds the array of threads, that of roots, and a cache line to spare. */
+    if (kmp_of(runtime)->is_derived)
+        *capacity = (int32_t)((kmp_block_size(runtime, *array) - 64) / 16);
+    else
+        TRY(target_read_int(target, kmp_of(runtime)->capacity, capacity));
     return *capacity >= 0 && *capacity <= 16 * MAX_THREADS ? ompd_rc_ok : ompd_rc_error;
 }
 
@@ -28,7 +32,7 @@ static ompd_rc_t read_slot(struct loaded_runtime *runtime, int32_t gtid, uint64_
 {
     uint64_t array;
     int32_t capacity;
-    TRY(read_array(runtime, &array, &capacity));
+    TRY(kmp_read_thread_array(runtime, &array, &capacity));
     if (gtid < 0 || gtid >= capacity)
         return ompd_rc_unavailable;
     TRY(target_read_word(&runtime->process->target, array + 8 * (uint64_t)gtid, address));
@@ -111,7 +115,7 @@ static ompd_rc_t refresh_index(struct loaded_runtime *runtime, uint64_t wanted)
     struct kmp *kmp = kmp_of(runtime);
     uint64_t array, *slots;
     int32_t capacity;
-    TRY(read_array(runtime, &array, &capacity));
+    TRY(kmp_read_thread_array(runtime, &array, &capacity));
     TRY(target_read_copy(target, array, (size_t)capacity * 8, &slots));
     if (has_same_threads(runtime, slots, (size_t)capacity)) {
         target_free(target, slots);

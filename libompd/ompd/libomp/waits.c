@@ -28,6 +28,8 @@ static ompd_rc_t read_turn(struct loaded_runtime *runtime, const struct record *
         return ompd_rc_unavailable;
     TRY(KMP_READ(runtime, loop, own, &loop));
     int32_t width = KMP_INT(runtime, &loop, loop_width);
+    if (width == 0)
+        width = KMP_INT(runtime, &loop, loop_width_until_12);
     if (width != 4 && width != 8)
         return ompd_rc_unsupported;
     if (!(KMP_INT(runtime, &loop, loop_flags) & LOOP_IS_ORDERED))
@@ -82,6 +84,8 @@ static ompd_rc_t describe_task_wait(struct loaded_runtime *runtime, const struct
                                     const ompdx_wait_hint_t *hint, struct runtime_wait *wait)
 {
     struct record task;
+    if (!field_is_known(kmp_layout_of(runtime)->task_waiting_gtid))
+        return ompd_rc_unsupported;
     TRY(KMP_READ(runtime, task, KMP_WORD(runtime, thread, thread_task), &task));
     if (KMP_INT(runtime, &task, task_waiting_gtid) <= 0)
         return ompd_rc_ok;
@@ -103,6 +107,9 @@ ompd_rc_t kmp_describe_wait(struct loaded_runtime *runtime, const struct runtime
     TRY(kmp_place_thread(runtime, thread, &place, &idle));
     if (is_task_state(hint->state))
         return describe_task_wait(runtime, &place.thread, hint, wait);
+    const struct kmp_layout *layout = kmp_layout_of(runtime);
+    if (is_barrier_state(hint->state) && (!layout->team_cancel_request || !layout->thread_arrivals))
+        return ompd_rc_unsupported;
     if (is_barrier_state(hint->state))
         return kmp_describe_barrier(runtime, &place, hint, wait);
     if (hint->state == ompt_state_overhead)

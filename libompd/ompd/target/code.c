@@ -9,6 +9,7 @@ struct value {
         CONTENTS,       /* of the word at `number` */
         THREAD_POINTER, /* plus `number` */
         ARGUMENT,       /* the one numbered `number` */
+        MEMBER,         /* the word at offset `number` behind some pointer */
         FRAME,          /* the stack pointer at the frame's set-up, plus `number` */
     } kind;
     uint64_t number;
@@ -21,6 +22,9 @@ struct scan {
     struct code_facts *facts;
     struct value registers[CPU_REGISTERS];
     uint64_t last_int; /* the offset in the last load through an unknown pointer, if of an int */
+    struct value kept_members[CPU_REGISTERS]; /* the last that each preserved register held */
+    struct range function;
+    int returns;
     ompd_rc_t rc;
 };
 
@@ -54,6 +58,14 @@ static void note_global(struct scan *scan, uint64_t address)
         facts->globals[facts->global_count++] = address;
 }
 
+static void note_member(struct scan *scan, struct value base, uint64_t offset)
+{
+    struct code_facts *facts = scan->facts;
+    if (base.kind == MEMBER && facts->member_count < CODE_MAX_MEMBERS)
+        facts->members[facts->member_count++] =
+            (struct member_use){(int64_t)base.number, (int64_t)offset, scan->returns};
+}
+
 static void note_tls(struct scan *scan, struct value variable, uint64_t field)
 {
     variable = resolve(scan, variable);
@@ -78,7 +90,9 @@ static struct value run_load(struct scan *scan, const struct machine_step *load,
     if (base.kind != CONSTANT) {
         if (base.kind != FRAME)
             note_field(scan, load);
-        return (struct value){UNKNOWN, 0};
+        /* An offset of 0 is more often that of an array's element. */
+        bool is_member = load->width == 8 && load->offset && base.kind != FRAME;
+        return (struct value){is_member ? MEMBER : UNKNOWN, load->offset};
     }
     struct value contents = {load->width == 8 ? CONTENTS : UNKNOWN, address};
     if (!range_holds(scan->module->relro, address))
@@ -107,7 +121,10 @@ static void run_store(struct scan *scan, const struct machine_step *store, struc
 static struct value run_address(struct scan *scan, const struct machine_step *instruction,
                                 struct value base)
 {
-    if (instruction->offset && (base.kind == CONTENTS || base.kind == ARGUMENT))
+    if (instruction->offset)
+        note_member(scan, base, instruction->offset);
+    if (instruction->offset &&
+        (base.kind == CONTENTS || base.kind == ARGUMENT || base.kind == MEMBER))
         return (struct value){UNKNOWN, 0};
     base.number += instruction->offset;
     bool is_first = scan->facts->global_count == 0;
@@ -125,6 +142,16 @@ static struct value run_add(struct scan *scan, struct value first, struct value 
     return (struct value){offset.kind == CONSTANT ? THREAD_POINTER : UNKNOWN, offset.number};
 }
 
+/* The code behind a return is reached by a branch, from before the registers were restored. */
+static void run_return(struct scan *scan)
+{
+    scan->facts->returns = true;
+    scan->returns++;
+    for (int i = 0; i < CPU_REGISTERS; i++)
+        if (scan->kept_members[i].kind == MEMBER && scan->registers[i].kind == UNKNOWN)
+            scan->registers[i] = scan->kept_members[i];
+}
+
 static struct value run(struct scan *scan, const struct machine_step *instruction)
 {
     struct value base = register_value(scan, instruction->base);
@@ -137,6 +164,7 @@ static struct value run(struct scan *scan, const struct machine_step *instructio
         }
         if (base.kind == CONSTANT)
             note_global(scan, base.number + instruction->offset);
+        note_member(scan, base, instruction->offset);
     }
     switch (instruction->operation) {
     case OP_CONSTANT:
@@ -160,9 +188,13 @@ static struct value run(struct scan *scan, const struct machine_step *instructio
                 scan->registers[i].kind = UNKNOWN;
         break;
     case OP_RETURN:
-        scan->facts->returns = true;
+        run_return(scan);
         break;
     case OP_JUMP:
+        if (!scan->facts->tail_callee && !instruction->has_memory &&
+            !range_holds(scan->function, instruction->offset))
+            scan->facts->tail_callee = instruction->offset;
+        break;
     case OP_OTHER:
         break;
     }
@@ -181,8 +213,9 @@ ompd_rc_t code_scan(const struct target *target, const struct cpu *cpu,
     if (rest && target_read_some(target, function.low + size, &rest, code + size) == ompd_rc_ok)
         size += rest;
 
-    *facts = (struct code_facts){0};
-    struct scan scan = {.target = target, .cpu = cpu, .module = module, .facts = facts};
+    *facts = (struct code_facts){.is_bounded = length != 0};
+    struct scan scan = {
+        .target = target, .cpu = cpu, .module = module, .facts = facts, .function = function};
     for (size_t i = 0; i < COUNT_OF(cpu->arguments); i++)
         scan.registers[cpu->arguments[i]] = (struct value){ARGUMENT, i};
     scan.registers[cpu->stack_pointer].kind = FRAME;
@@ -191,8 +224,11 @@ ompd_rc_t code_scan(const struct target *target, const struct cpu *cpu,
     for (size_t at = 0; cpu->decode(code + at, size - at, function.low + at, &instruction);
          at += instruction.length) {
         struct value result = run(&scan, &instruction);
-        if (instruction.destination != CPU_NONE)
-            scan.registers[instruction.destination] = result;
+        if (instruction.destination == CPU_NONE)
+            continue;
+        scan.registers[instruction.destination] = result;
+        if (result.kind == MEMBER && cpu_preserves(cpu, instruction.destination))
+            scan.kept_members[instruction.destination] = result;
     }
     return scan.rc;
 }

@@ -6,7 +6,13 @@
 #include "arch/decode.h"
 #include "ompd/target/module.h"
 
-enum { CODE_MAX_GLOBALS = 12 };
+enum { CODE_MAX_GLOBALS = 12, CODE_MAX_MEMBERS = 16 };
+
+/* A use of `a->pointer->member`. */
+struct member_use {
+    int64_t via, offset; /* of the pointer, and of the member */
+    int path;            /* how many returns come before it */
+};
 
 struct code_facts {
     /* The module's variables, in order of first use. */
@@ -22,6 +28,11 @@ struct code_facts {
 
     /* The first of two neighbouring ints that are loaded one after the other, or 0. */
     uint64_t int_pair;
+
+    struct member_use members[CODE_MAX_MEMBERS];
+    size_t member_count;
+    bool is_bounded;      /* the function's size was known, so the facts are its own alone */
+    uint64_t tail_callee; /* the first function that it jumps to, or 0 */
 
     /* The first thread-local access, from the thread pointer; 0 if there is none. */
     uint64_t tls_offset;

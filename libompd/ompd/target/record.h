@@ -6,7 +6,8 @@
 
 enum { RECORD_CAPACITY = 1536 };
 
-/* Widths are 1, 4 or 8 bytes. Four-byte fields are signed. */
+/* Widths are 1, 4 or 8 bytes. Four-byte fields are signed. A field whose place is not known has no
+ * width and reads as 0, so a query that depends on one must ask first. */
 struct field {
     uint32_t offset, width;
 };
@@ -20,6 +21,11 @@ struct record {
     uint64_t address;
     uint8_t bytes[RECORD_CAPACITY];
 };
+
+static inline bool field_is_known(struct field field)
+{
+    return field.width != 0;
+}
 
 /* False if the field cannot be part of a record. */
 static inline bool field_define(struct field *field, struct shape *shape, int64_t offset,
@@ -47,13 +53,16 @@ static inline ompd_rc_t record_read(const struct target *target, uint64_t addres
 
 static inline uint64_t record_word(const struct record *record, struct field field)
 {
-    uint64_t word;
-    memcpy(&word, record->bytes + field.offset, sizeof word);
+    uint64_t word = 0;
+    if (field_is_known(field))
+        memcpy(&word, record->bytes + field.offset, sizeof word);
     return word;
 }
 
 static inline int32_t record_int(const struct record *record, struct field field)
 {
+    if (!field_is_known(field))
+        return 0;
     int32_t value = record->bytes[field.offset];
     if (field.width > 1)
         memcpy(&value, record->bytes + field.offset, sizeof value);

@@ -28,7 +28,14 @@ static const char *const sanitizer_functions[] = {"__interceptor_*",
                                                   NULL};
 
 /* The functions of a runtime that is linked in, besides its entry points. */
-static const char *const runtime_functions[] = {"GOMP_*", "gomp_*", "__kmp_*", "__kmpc_*", NULL};
+static const char *const runtime_functions[] = {"GOMP_*",
+                                                "gomp_*",
+                                                "__kmp_*",
+                                                "__kmpc_*",
+                                                "_Z[1-9][0-9]__kmp*",
+                                                "_ZL[1-9][0-9]__kmp*",
+                                                "_ZN[1-9][0-9]kmp_flag_*",
+                                                NULL};
 
 /* The functions of a C library that is linked in. gfortran's "__module_MOD_name" is none of them.
  */

@@ -115,7 +115,7 @@ static const char *runtime_obstacle(struct output *output, const struct runtime 
                     "%s has not started yet. Run the program to its first OpenMP construct.",
                     runtime->kind);
     return TEXT(output,
-                "%s (%s) cannot be read: %s. Supported are libomp 13 to 23 and libgomp 9 to 16.",
+                "%s (%s) cannot be read: %s. Supported are libomp 8 to 23 and libgomp 9 to 16.",
                 runtime->kind, runtime->path, runtime->problem);
 }
 

@@ -3,6 +3,7 @@
 import fcntl
 import functools
 import os
+import re
 import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,9 +23,14 @@ OTHER_LIBOMPS = [f"libomp-debian-{version}" for version in (13, 14, 16, 19)] + [
     f"libomp-conda-{version}{form}" for version in (17, 22, 23) for form in ("", "-stripped")
 ]
 OTHER_LIBGOMPS = [f"libgomp-conda-{version}-stripped" for version in (9, 11, 13, 16)]
+# These publish no table of offsets. Only the tests that name them run on them.
+TABLELESS_LIBOMPS = [
+    f"libomp-conda-{name}" for name in ("8-stripped", "12-stripped", "23-tableless")
+]
 # Folders of RUNTIMES to try in place of those.
 if CHOSEN := os.environ.get("LIBOMPD_RUNTIMES", "").split():
     OTHER_LIBOMPS = [name for name in CHOSEN if name.startswith("libomp")]
+    TABLELESS_LIBOMPS = []
     OTHER_LIBGOMPS = [name for name in CHOSEN if name.startswith("libgomp")]
 DRIVERS = {
     ("gcc", ".cpp"): "g++",
@@ -92,6 +98,10 @@ class Build:
     @property
     def is_clang(self):
         return self.compiler.startswith("clang")
+
+    @property
+    def has_table(self):
+        return not re.match(r"libomp-\w+-(8|9|1[012])\b|.*-tableless", self.runtime)
 
     def compile(self, source):
         name = "".join((source.replace(".", "-"), "-", self.compiler, self.optimize, *self.flags))
@@ -168,6 +178,10 @@ def on_every_runtime(builds):
         for name in others
         if name.startswith(build.kind)
     ]
+
+
+def without_a_table(build):
+    return [build.but(runtime=name) for name in TABLELESS_LIBOMPS if WITH_MATRIX]
 
 
 def on_every_layout(builds):
