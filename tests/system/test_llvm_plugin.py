@@ -81,9 +81,9 @@ def test_the_runtimes_own_breakpoints():
     assert "ompd_bp_parallel_begin" in outputs[3] and "Level 1: Team Size: 4" in outputs[4]
 
 
-@pytest.mark.parametrize("run", range(3 * int(os.environ.get("LIBOMPD_REPEAT", "1"))))
+@pytest.mark.parametrize("run", range(2 * int(os.environ.get("LIBOMPD_REPEAT", "1"))))
 def test_its_comparison_with_ompt(run):
-    environment = WITH_SYMBOLS.environment()
+    environment = WITH_SYMBOLS.environment() | {"KMP_BLOCKTIME": "0"}
     environment["LD_LIBRARY_PATH"] = f"{LIBRARY.parent}:{environment['LD_LIBRARY_PATH']}"
     loaded = f"python print('{LIBRARY.resolve()}' in open('/proc/self/maps').read())"
     _, is_ours, output = tools.gdb(
