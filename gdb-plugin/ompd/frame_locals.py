@@ -35,7 +35,7 @@ class Places:
         self.last_registers: "dict[str, tuple[int, str]]" = {}
         # For each name that is worked out from registers alone, those registers.
         self.sources: "dict[str, list[str]]" = {}
-        listing = gdb.execute(f"info scope *{address:#x}", to_string=True)
+        listing = gdb.execute(f"info scope *{address:#x}", to_string=True) or ""
         entries = listing.split("\nSymbol ")[1:]
         names = [entry.split()[0] for entry in entries]
         for name, entry in zip(names, entries):
