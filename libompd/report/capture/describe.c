@@ -1,5 +1,5 @@
 /* Gives names and lines to what has been captured. */
-#include "report/capture/stack.h"
+#include "report/capture/loops.h"
 #include "report/model/mpi.h"
 
 #include <stdlib.h>
@@ -164,9 +164,12 @@ static void describe_wait(struct capture *capture, struct thread *thread)
     struct wait *wait = &thread->wait;
     const struct runtime_call *call = &captured_scope(thread->scopes.items[0])->call;
     if (wait->kind == WAIT_BARRIER && !wait->ends_region && call->instruction) {
+        /* An explicit barrier in a macro also shares its line, and that line is right. */
         if (has_own_line(capture, call))
             wait->barrier = thread->where.source;
-        else
+        else if (thread->where.source.file &&
+                 has_gcc_worksharing(capture,
+                                     place_at(capture, call->instruction->address)->function))
             thread->where.source = (struct source_line){0};
     }
     if (wait->kind >= WAIT_LOCK && wait->kind <= WAIT_FUTEX && wait->kind != WAIT_JOIN &&

@@ -154,3 +154,14 @@ const struct loop_code *loop_code_at(struct capture *capture, const struct frame
     }
     return code;
 }
+
+bool has_gcc_worksharing(struct capture *capture, uint64_t function)
+{
+    static const char *const calls[] = {"GOMP_loop_*", "GOMP_sections*", "GOMP_single_*",
+                                        "omp_get_num_threads", NULL};
+    step_list steps = function_steps(&capture->code, function);
+    for (size_t i = 0; i < steps.count; i++)
+        if (matches_any(routine_name(capture, &steps.items[i].instruction), calls))
+            return true;
+    return false;
+}

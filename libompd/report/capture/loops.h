@@ -47,5 +47,7 @@ struct loop_code {
 };
 
 const struct loop_code *loop_code_at(struct capture *capture, const struct frame *frame);
+/* Whether the function may have a loop, sections or a single, and so an implicit barrier. */
+bool has_gcc_worksharing(struct capture *capture, uint64_t function);
 
 #endif
