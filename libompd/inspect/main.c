@@ -2,6 +2,7 @@
 #include "inspect/core/core.h"
 #include "inspect/family.h"
 #include "inspect/options.h"
+#include "inspect/run/run.h"
 #include "inspect/watch.h"
 #include "inspect/workers.h"
 
@@ -239,6 +240,8 @@ static bool wants_groups(const struct options *options)
 
 int main(int count, char **arguments)
 {
+    if (count > 1 && strcmp(arguments[1], "run") == 0)
+        return run_program(count - 1, arguments + 1);
     static struct arena arena;
     struct run run = {.options = parse_options(&arena, count, arguments),
                       .last_progress = time(NULL)};

@@ -15,6 +15,7 @@ static const char usage[] =
     "       ompd-inspect [OPTION...] -p PID[,PID...]\n"
     "       ompd-inspect [OPTION...] --all-of PROGRAM\n"
     "       ompd-inspect merge [OPTION...] REPORT...\n"
+    "       ompd-inspect run [OPTION...] -- PROGRAM...   (see `ompd-inspect run --help`)\n"
     "Explains a hung or crashed OpenMP program. Several processes are grouped by state.\n"
     "\n"
     "  -p, --pid PID         a live process; it is paused briefly and left as it was\n"

@@ -402,12 +402,33 @@ def agent():
                 )
 
 
+def run():
+    def compare(what, command, goal=None):
+        def seconds(*prefix):
+            began = time.perf_counter()
+            output_of(*prefix, *command, env=GCC.environment())
+            return time.perf_counter() - began
+
+        for options in ([], ["--stall", "10"]) if goal else ([],):
+            pairs = [(seconds(INSPECT, "run", *options), seconds()) for _ in range(ROUNDS)]
+            ours, bare = map(min, zip(*pairs))
+            verdict = (f"at most {goal:.0%}", ours <= bare * (1 + goal)) if goal else ()
+            title = " ".join(["run", *options]) + f", against none: {what}"
+            row(title, ms(ours), ms(bare), f"{ours / bare - 1:+.1%}", *verdict)
+
+    kernels = GCC.but(optimize="-O2").compile("kernels.c")
+    compare("3 s of tasks", [kernels, "long_job"], 0.01)
+    compare("a program that ends at once", ["true"])
+    compare("a script of 500 commands", ["sh", "-c", "for i in $(seq 500); do /bin/true; done"])
+
+
 def main():
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"{model and model[1]}, {output_of('nproc').strip()} cores\n")
     print("| What | Ours | Other | Ratio | Goal |\n|---|--:|--:|--:|---|")
     sections = [library, discovery, gdb, round_trips, inspector, pause, looks, large_looks]
-    for section in (*sections, healthy, watch, gdb_tree, scaling, merge, blame, ranks, agent):
+    sections += [healthy, watch, gdb_tree, scaling, merge, blame, ranks, agent, run]
+    for section in sections:
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             section()
 

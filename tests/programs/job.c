@@ -154,3 +154,13 @@ SCENARIO(loops_without_variables)
     for (;;)
         MPI_Barrier(half);
 }
+
+SCENARIO(one_crashing_rank)
+{
+    static int *volatile nowhere;
+    int is_odd = join_job();
+#pragma omp parallel num_threads(2)
+    if (is_odd && omp_get_thread_num() == 1)
+        *nowhere = 1;
+    MPI_Barrier(MPI_COMM_WORLD);
+}

@@ -90,6 +90,12 @@ KERNEL(set_lock, 500000)
     }
 }
 
+SCENARIO(long_job)
+{
+    run_tasks(600000);
+    exit(0);
+}
+
 /* One thread of a team says how long each pause was. */
 SCENARIO(pauses)
 {

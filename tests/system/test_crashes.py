@@ -32,9 +32,16 @@ def only_crash(report, cause):
     return report["findings"][0]
 
 
+def report_of_run(command, environment):
+    done = tools.run_inspector("run", "--json", "--", *command, env=environment, errors="replace")
+    (report,) = re.findall(r'\{"schema".*', done.stderr)
+    return json.loads(report)
+
+
 class Crashed:
     def __init__(self, launch, command, environment):
         self.executable = command[0]
+        self.command, self.environment = command, environment
         if not kernel_writes_cores():
             words = ["gdb", "-q", "-nx", "-batch", "-ex", "run", "-ex", "gcore core", "--args"]
             command = words + command
@@ -42,7 +49,7 @@ class Crashed:
         self.core = self.program.await_core()
 
     def message(self, cause, in_gdb=False):
-        """Checks the cause and the thread, and that a saved report says the same."""
+        """Checks the cause and the thread, and that a saved report and `run` say the same."""
         saved = self.core.with_name("report.json")
         saved.write_text(tools.run_inspector("--json", self.core).stdout)
         self.report = json.loads(saved.read_text())
@@ -50,6 +57,7 @@ class Crashed:
         for record in self.program.records("causes"):
             assert finding["threads"] == [record["lwp"]]
         assert json.loads(tools.run_inspector("--json", saved).stdout) == self.report
+        only_crash(report_of_run(self.command, self.environment), cause)
         if in_gdb:
             why, report = tools.gdb("ompd why", "ompd json", arguments=[self.executable, self.core])
             theirs = only_crash(tools.json_in(report), cause)
@@ -218,6 +226,13 @@ def test_threads_cannot_be_created(build):
     message = only_crash(tools.json_in(report), "runtime_error")["message"]
     assert "32 threads with stacks of 64 MiB could not be made" in message
     assert "Resource temporarily unavailable" in message and "crash (exact)" in why
+
+
+@pytest.mark.parametrize("build", OPTIMIZED, ids=str)
+def test_run_reports_threads_that_cannot_be_created(build):
+    command = [build.compile("crashes.c"), "thread_creation"]
+    report = report_of_run(command, {**build.environment(), "OMP_STACKSIZE": "64M"})
+    assert "32 threads with stacks of 64 MiB" in only_crash(report, "runtime_error")["message"]
 
 
 def check_straggler(program):

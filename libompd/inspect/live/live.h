@@ -43,7 +43,11 @@ struct live_thread {
 
 struct live {
     int pid;
-    int reader; /* a thread that has not ended, through which memory and files are read */
+    int reader;           /* a thread that has not ended, through which memory and files are read */
+    bool is_traced_by_us; /* all the time, as under `run` */
+    /* If these are set, that thread is shown as it was when it had those registers. */
+    int earlier_lwp;
+    const uint64_t *earlier_kernel_set;
     VECTOR(struct live_thread *) threads;
     struct table threads_by_lwp;
 
@@ -58,6 +62,7 @@ struct live {
 };
 
 /* process.c */
+long status_number(int lwp, const char *key);
 /* Lists the threads as far as they can be seen without a stop. */
 const char *live_open(struct image *image, int pid);
 /* True if a module has come or gone. */
@@ -89,6 +94,9 @@ bool call_is_resumed(const struct system_call *call);
 bool call_undo_interruption(uint64_t kernel_set[KERNEL_REGISTERS]);
 
 /* pause.c */
+/* For a caller that traces processes all the time. A pause of one of those stops its threads in the
+ * calling thread, takes no event off their queues, and ends by calling `release` for each. */
+void live_use_tracer(void (*release)(void *data, int lwp), void *data);
 /* Calls `action` while no thread runs, and again if one that was left asleep has woken. */
 const char *live_while_paused(struct image *image, void (*action)(void *data), void *data);
 

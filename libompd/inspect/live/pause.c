@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,9 +28,20 @@ struct pause {
     const char *problem;
 };
 
+static struct {
+    void (*release)(void *data, int lwp);
+    void *data;
+} lasting_tracer;
+
+void live_use_tracer(void (*release)(void *data, int lwp), void *data)
+{
+    lasting_tracer.release = release;
+    lasting_tracer.data = data;
+}
+
 static void request_stop(struct pause *pause, struct live_thread *thread)
 {
-    if (ptrace(PTRACE_SEIZE, thread->lwp, NULL, NULL) == 0) {
+    if (pause->image->live->is_traced_by_us || ptrace(PTRACE_SEIZE, thread->lwp, NULL, NULL) == 0) {
         ptrace(PTRACE_INTERRUPT, thread->lwp, NULL, NULL);
         thread->hold = STOPPING;
         thread->got_signal = false;
@@ -68,13 +80,18 @@ static void read_registers(const struct cpu *cpu, struct live_thread *thread)
     }
     if (cpu->kernel_thread_pointer_slot == CPU_NONE)
         ptrace(PTRACE_GETREGSET, thread->lwp, NT_ARM_TLS, &pointer);
+}
+
+static void undo_interruption(struct live_thread *thread)
+{
+    struct iovec set = {thread->kernel_set, sizeof(struct user_regs_struct)};
     bool only_we_have_stopped_it = !thread->is_group_stopped && !thread->got_signal;
     if (only_we_have_stopped_it && call_undo_interruption(thread->kernel_set))
         ptrace(PTRACE_SETREGSET, thread->lwp, NT_PRSTATUS, &set);
 }
 
 /* True once the thread has stopped or ended. */
-static bool poll_stop(const struct cpu *cpu, struct live_thread *thread)
+static bool poll_stop(const struct image *image, struct live_thread *thread)
 {
     /* A signal that we do not take off the queue is still delivered if we are killed. */
     siginfo_t event = {0};
@@ -87,22 +104,25 @@ static bool poll_stop(const struct cpu *cpu, struct live_thread *thread)
     if (!event.si_pid)
         return false;
     int signal = event.si_status & 0xff;
-    if (event.si_status >> 8 != PTRACE_EVENT_STOP) {
+    bool is_plain_stop = event.si_status >> 8 == PTRACE_EVENT_STOP;
+    if (!is_plain_stop && !image->live->is_traced_by_us) {
         thread->got_signal = true;
         ptrace(PTRACE_INTERRUPT, thread->lwp, NULL, NULL);
         ptrace(PTRACE_CONT, thread->lwp, NULL, (long)signal);
         return false;
     }
     thread->hold = STOPPED;
-    thread->is_group_stopped = signal != SIGTRAP;
-    read_registers(cpu, thread);
+    thread->is_group_stopped = is_plain_stop && signal != SIGTRAP;
+    read_registers(image->cpu, thread);
+    if (thread->activity != GONE && !image->live->is_traced_by_us)
+        undo_interruption(thread);
     return true;
 }
 
 /* A thread in uninterruptible sleep does not stop, but nor can it run before it has. */
-static void await_stop(const struct cpu *cpu, struct live_thread *thread, int64_t start)
+static void await_stop(const struct image *image, struct live_thread *thread, int64_t start)
 {
-    while (thread->activity != GONE && !poll_stop(cpu, thread)) {
+    while (thread->activity != GONE && !poll_stop(image, thread)) {
         int64_t waited = milliseconds() - start;
         if (waited > 1)
             thread_read_status(thread);
@@ -129,7 +149,7 @@ static void hold_all(struct pause *pause)
             hold(pause, thread);
         EACH (thread, live->threads)
             if (thread->hold == STOPPING)
-                await_stop(pause->image->cpu, thread, start);
+                await_stop(pause->image, thread, start);
         listed = live->threads.count;
         threads_find_new(pause->image);
     }
@@ -181,9 +201,12 @@ static void *trace(void *data)
         if (all_were_still(image->live) || has_tried_enough)
             break;
     }
-    EACH (thread, image->live->threads)
-        if (thread->hold == STOPPED)
+    EACH (thread, image->live->threads) {
+        if (thread->hold == STOPPED && image->live->is_traced_by_us)
+            lasting_tracer.release(lasting_tracer.data, thread->lwp);
+        else if (thread->hold == STOPPED)
             ptrace(PTRACE_DETACH, thread->lwp, NULL, NULL);
+    }
     return NULL;
 }
 
@@ -207,6 +230,11 @@ const char *live_while_paused(struct image *image, void (*action)(void *data), v
 {
     struct pause pause = {.image = image, .action = action, .data = data};
     watch_running_threads(image);
+    if (image->live->is_traced_by_us) {
+        trace(&pause);
+        disown_restless_threads(image);
+        return pause.problem;
+    }
     /* Suspending the inspector must not leave the process paused. */
     sigset_t suspend, before;
     sigemptyset(&suspend);

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static long status_number(int lwp, const char *key)
+long status_number(int lwp, const char *key)
 {
     char text[PAGE];
     proc_read(lwp, "status", text);
@@ -17,6 +17,14 @@ static long status_number(int lwp, const char *key)
 const char *live_explain_refusal(struct image *image, int lwp, int error)
 {
     long tracer = status_number(lwp, "\nTracerPid:");
+    char name[PAGE];
+    proc_read((int)tracer, "comm", name);
+    if (strcmp(name, "ompd-inspect\n") == 0)
+        return arena_printf(&image->arena,
+                            "another ompd-inspect (process %ld) is tracing it; if that is `run`, "
+                            "send the program the signal of its --signal option, or kill -KILL "
+                            "%ld, which leaves the program running",
+                            tracer, tracer);
     if (tracer)
         return arena_printf(&image->arena,
                             "process %ld is already tracing it; use `ompd why` in that debugger, "
@@ -40,6 +48,7 @@ const char *live_open(struct image *image, int pid)
     live->pid = image->stop.pid = (int)status_number(pid, "\nTgid:");
     if (!live->pid)
         return "there is no such process";
+    live->is_traced_by_us = status_number(pid, "\nTracerPid:") == getpid();
     threads_find_new(image);
     threads_publish(image);
     if (!image->now.threads.count)

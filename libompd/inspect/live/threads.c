@@ -84,8 +84,8 @@ void thread_observe(struct live_thread *thread)
     thread_read_status(thread);
     if (thread->activity == GONE)
         return;
-    if (thread->status.state == 'T') {
-        /* A signal has stopped it, and has done whatever harm a stop does. */
+    if (thread->status.state == 'T' || thread->status.state == 't') {
+        /* A signal or a tracer has stopped it, and has done whatever harm a stop does. */
         thread->activity = ASLEEP;
         return;
     }
@@ -187,6 +187,11 @@ static void publish(struct image *image, const struct live_thread *seen)
     struct image_thread *thread = image_add_thread(image, seen->lwp);
     ompdr_thread_facts_t *facts = &thread->facts;
     facts->own_lwp = seen->status.own_lwp;
+    if (seen->lwp == image->live->earlier_lwp) {
+        facts->thread_pointer = seen->thread_pointer;
+        image_set_registers(image, thread, image->live->earlier_kernel_set);
+        return;
+    }
     if (seen->hold == STOPPED) {
         facts->thread_pointer = seen->thread_pointer;
         facts->is_stopped = seen->is_group_stopped;
