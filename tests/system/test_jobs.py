@@ -146,7 +146,7 @@ def test_a_stopped_rank(mpi, start_job):
     job = start_job(mpi, 3, mpi.compile("job.c"), "keeps_summing")
     os.kill(job.pids[1], signal.SIGSTOP)
     saved = save_once_settled(job.pids)
-    assert "Rank 1 cannot go on (stopped)" in the_finding(saved, "late_rank", [1])
+    assert "Rank 1 has been stopped" in the_finding(saved, "late_rank", [1])
     assert "rank 1: stopped" in merged(saved)
 
 

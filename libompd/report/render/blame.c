@@ -100,6 +100,10 @@ static const char *group_sentence(struct job_output *output, const struct job *j
     const struct thread *leader = leading_thread(own.snapshot);
     const char *subject = processes_text(output, (process_group_list){&group, 1});
     bool is_one = group->processes.count == 1;
+    if (halting && halting->kind == FINDING_STOPPED)
+        return capitalized(JOB_TEXT(output, "%s %s been stopped by a signal%s.", subject,
+                                    is_one ? "has" : "have",
+                                    leader ? where_text(&own, leader) : ""));
     if (halting)
         return capitalized(JOB_TEXT(output, "%s cannot go on (%s): %s", subject,
                                     finding_kind_name(halting), finding_message(&own, halting)));
