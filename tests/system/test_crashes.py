@@ -60,10 +60,12 @@ class Crashed:
         only_crash(report_of_run(self.command, self.environment), cause)
         if in_gdb:
             why, report = tools.gdb("ompd why", "ompd json", arguments=[self.executable, self.core])
-            theirs = only_crash(tools.json_in(report), cause)
-            assert theirs["threads"] == finding["threads"]
-            # GDB has its own numbers for threads, and its own names for functions.
-            assert theirs["message"].split(". ")[-1] == finding["message"].split(". ")[-1]
+            report = tools.json_in(report)
+            assert only_crash(report, cause)["threads"] == finding["threads"]
+            # GDB has its own numbers for threads, so the facts are compared and not the words.
+            ours, theirs = (each["process"]["crash"] for each in (self.report, report))
+            for key in ("kind", "signal", "address", "message", "stack_size", "overflow"):
+                assert ours.get(key) == theirs.get(key), key
             assert re.search(rf"LWPs: thread \d+ = {finding['threads'][0]}\b", why)
         return finding["message"]
 
@@ -118,7 +120,8 @@ def test_the_first_fault_is_seen_through_a_handler(handler, scenario, cause, wor
 @pytest.mark.parametrize("build", OPTIMIZED, ids=str)
 def test_an_overflow_is_seen_through_a_handler(build, handler, crash):
     crashed = crash(build, "crashes.c", "deep_recursion", HANDLER=handler, OMP_STACKSIZE="1M")
-    assert re.search(r"stack of 1 MiB, \d+ calls deep", crashed.message("stack_overflow"))
+    message = crashed.message("stack_overflow", in_gdb=handler == "returns")
+    assert re.search(r"stack of 1 MiB, \d+ calls deep", message)
 
 
 def check_advice(crashed, size, wanted):
@@ -172,6 +175,7 @@ def test_a_bad_index_in_fortran(build, crash):
     crashed = crash(build, standalone("gfortran", "crashes.f90", "-fopenmp"), "bad_index")
     message = crashed.message("memory", in_gdb=True)
     assert re.search(r"thread 2 got SIGSEGV on address 0x\w+ in .*bad_index.*f90:33", message)
+    assert re.search("is in (chunk|iteration)", message)
 
 
 @pytest.mark.parametrize(

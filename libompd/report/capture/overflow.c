@@ -155,6 +155,16 @@ static bool has_left_its_stack(struct capture *capture, const struct fault *faul
            (fault->thread->stack_is_cut && is_in_stack_of_another(capture, fault));
 }
 
+/* Whether the address is among a thread's frames, but beyond what its stack has. GDB reads a guard
+ * page of a core as zeroes, so it is not enough to try the address. */
+static bool is_past_the_end(struct capture *capture, const struct fault *fault, uint64_t address)
+{
+    struct stack stack = stack_of(capture, fault->thread);
+    uint64_t sp = fault_frame(fault)->sp;
+    bool is_on_it = holds(stack, sp) || has_grown_from(fault, stack);
+    return is_on_it && address >= sp - RED_ZONE && address < stack.top - stack.size;
+}
+
 /* A thread's own frames never fault, unless they have outgrown its stack. If the kernel finds no
  * room for a handler, it ends the process without telling the address. */
 static bool has_faulted_on_its_stack(struct capture *capture, const struct fault *fault)
@@ -165,7 +175,8 @@ static bool has_faulted_on_its_stack(struct capture *capture, const struct fault
         return false;
     if (!fault->has_address)
         return !holds(stack_of(capture, thread), sp - SIGNAL_ROOM) &&
-               (!is_readable(capture, sp) || !is_readable(capture, sp - RED_ZONE));
+               (!is_readable(capture, sp) || !is_readable(capture, sp - RED_ZONE) ||
+                is_past_the_end(capture, fault, sp - RED_ZONE));
     uint64_t high = thread->frames.items[thread->frames.count - 1].sp;
     if (thread->stack_is_cut && high < sp + UNKNOWN_FRAME)
         high = sp + UNKNOWN_FRAME;
@@ -203,7 +214,7 @@ static uint64_t stack_address(struct capture *capture, const struct fault *fault
     bool pushes = instruction.written >> capture->code.cpu->stack_pointer & 1 ||
                   instruction.flow == FLOW_CALL;
     if (evaluate(&capture->code, &fault->registers, instruction.accessed, &address) &&
-        !is_readable(capture, address))
+        (!is_readable(capture, address) || is_past_the_end(capture, fault, address)))
         return address;
     return pushes && capture->code.cpu->link_register == CPU_NONE ? sp - sizeof sp : 0;
 }
