@@ -49,7 +49,7 @@ $(BUILD)/tests/record $(BUILD)/tests/walk: $(call support,process) $(HEADERS) | 
 	@mkdir -p $(@D)
 	$(CC) $(TEST_FLAGS) -O2 -o $@ $(filter %.c,$^) $(LIBRARY) -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/../lib'
 
-.PHONY: helpers demo test test-matrix test-portable lint fuzz bench
+.PHONY: helpers demo test test-matrix test-portable test-aarch64 lint fuzz bench
 helpers: all $(HELPERS)
 BUILD_QUIETLY = $(MAKE) -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(WORKERS))
 
@@ -75,6 +75,21 @@ test-portable: portable conda
 	@$(FETCH) newest_gdb old_gdbs
 	@tests/setup/roots $(BUILD)/portable
 	unshare --mount env PYTHONPATH=tests/system $(PYTEST:tests/system=tests/portable) -n 0
+
+# Too slow for CI. It runs the inspector and the agent on an emulated AArch64 machine.
+ARM_ROOT := $(abspath $(BUILD))/aarch64/root
+ARM_LIBRARIES := $(ARM_ROOT)/usr/lib/aarch64-linux-gnu:$(ARM_ROOT)/lib/aarch64-linux-gnu
+.PHONY: cross-aarch64
+cross-aarch64:
+	@$(NEED) aarch64
+	@tests/setup/aarch64-root $(ARM_ROOT)
+	@+$(BUILD_QUIETLY) all BUILD=$(BUILD)/aarch64 CC=aarch64-linux-gnu-gcc CPPFLAGS="-idirafter $(ARM_ROOT)/usr/include" \
+		LDFLAGS="-L$(ARM_ROOT)/usr/lib/aarch64-linux-gnu -Wl,-rpath-link,$(ARM_LIBRARIES) --sysroot=$(ARM_ROOT)"
+
+test-aarch64: all cross-aarch64
+	@$(NEED) test
+	@$(FETCH) aarch64
+	PYTHONPATH=tests/system $(PYTEST:tests/system=tests/aarch64) -n 0
 
 fuzz:
 	@$(NEED) test
