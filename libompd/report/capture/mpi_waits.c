@@ -128,7 +128,7 @@ static void read_envelope(struct capture *capture, struct thread *thread,
 {
     const char *called = callee_name(capture, call);
     int peer = peer_argument(mpi_routine_named(called));
-    if (peer < 0)
+    if (peer < 0 || !called || !thread->wait.name)
         return;
     /* Fortran's compilers write names in one case. */
     bool is_fortran = !strstr(called, thread->wait.name);
