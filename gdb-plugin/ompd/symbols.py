@@ -17,6 +17,10 @@ SYMBOL = re.compile(r"^(.+?)(?: \+ (\d+))? in section (?!\.tbss)", re.M)
 
 def address_of(name: str, may_be_thread_local: bool = False) -> int:
     """An expression is the last resort: to parse one, GDB searches all its types for the name."""
+    thread = gdb.selected_thread()
+    if thread and thread.is_running():
+        # In a breakpoint's condition, a command that fails would make GDB stop waiting for the run.
+        return int(gdb.parse_and_eval(f"&{name}"))
     found = None
     if not may_be_thread_local:
         found = STATIC_ADDRESS.search(output_of(f"info address {name}"))
