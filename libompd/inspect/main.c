@@ -192,13 +192,24 @@ static void take_process(void *data, size_t index, int outcome, const char *text
         publish_text(run, text, outcome);
 }
 
-/* Takes all the live processes that come next, and returns how many they are. */
+static bool has_pid(const struct options *options, size_t first, size_t end, int pid)
+{
+    for (size_t i = first; i < end; i++)
+        if (options->inputs.items[i]->pid == pid)
+            return true;
+    return false;
+}
+
+/* Takes the live processes that come next, and returns how many they are. It stops at one that is
+ * named again, since two looks at one process would be in each other's way. */
 static size_t inspect_processes(struct run *run)
 {
     struct tasks tasks = {.data = run, .work = inspect_process, .take = take_process};
-    while (run->done + tasks.count < run->options.inputs.count &&
-           run->options.inputs.items[run->done + tasks.count]->pid)
-        tasks.count++;
+    for (size_t i = run->done; i < run->options.inputs.count; i++, tasks.count++) {
+        int pid = run->options.inputs.items[i]->pid;
+        if (!pid || has_pid(&run->options, run->done, i, pid))
+            break;
+    }
     /* The workers inherit it. */
     families_read(&run->families);
     do_side_by_side(&tasks);
@@ -227,7 +238,8 @@ static void add_descendants(struct arena *arena, struct run *run)
         int pid = run->options.inputs.items[i]->pid;
         number_list descendants = pid ? openmp_descendants(&run->families, pid) : (number_list){0};
         for (size_t k = 0; k < descendants.count; k++)
-            add_input(arena, &run->options, NULL, descendants.items[k]);
+            if (!has_pid(&run->options, 0, run->options.inputs.count, descendants.items[k]))
+                add_input(arena, &run->options, NULL, descendants.items[k]);
     }
 }
 

@@ -49,10 +49,6 @@ _Noreturn void refuse(const char *mistake, const char *word)
 
 void add_input(struct arena *arena, struct options *options, const char *name, int pid)
 {
-    /* Processes are read side by side, and two looks at one would be in each other's way. */
-    for (size_t i = 0; pid && i < options->inputs.count; i++)
-        if (options->inputs.items[i]->pid == pid)
-            return;
     struct input *input = NEW(arena, struct input, 1);
     *input = (struct input){pid ? arena_printf(arena, "pid %d", pid) : name, pid};
     PUSH(arena, options->inputs, input);
