@@ -43,6 +43,7 @@ CASES = [
     Case("libomp", "-O0", "regions.c", "nested"),
     Case("libgomp", "-O0", "regions.c", "nested", agent=True),
     Case("libomp", "-O0", "hangs.c", "lock_order", agent=True),
+    Case("libomp", "-O2", "hangs.c", "lock_order", agent=True),
     Case("libgomp", "-O2", "hangs.c", "lock_order"),
 ]
 

@@ -116,12 +116,16 @@ static bool is_called_by_programs(const struct place *place)
 }
 
 /* Tail calls can lead from a wrapper into the program, and from there back into the runtime. */
-static bool stays_in_runtime(const struct place *callee, uint64_t target, bool calls_region)
+static bool stays_in_runtime(struct capture *capture, const struct place *callee, uint64_t target,
+                             bool calls_region)
 {
     if (!is_openmp_code(callee))
         return false;
-    return callee->owner == AGENT_CODE || callee->function == target ||
-           (!calls_region && !is_called_by_programs(callee));
+    /* On AArch64, libomp keeps no trace of what it has called. A region's code that has jumped to
+     * one of the agent's entry points shows only by that entry point. */
+    if (callee->owner == AGENT_CODE)
+        return !calls_region || !routine_at(capture, callee);
+    return callee->function == target || (!calls_region && !is_called_by_programs(callee));
 }
 
 /* Whether the program has entered these frames of the runtime for a target region. */
@@ -147,7 +151,7 @@ static void examine_pointer_call(struct search *search, size_t index,
     uint64_t target = call_target(search, index, call);
     const struct place *called = target ? place_at(search->capture, target) : NULL;
     bool enters_program = called && !is_openmp_code(called);
-    if (!enters_program && stays_in_runtime(callee, target, calls_region)) {
+    if (!enters_program && stays_in_runtime(search->capture, callee, target, calls_region)) {
         if (calls_region)
             search->wrappers_left = MAX_WRAPPERS;
         else if (search->wrappers_left > 0)
