@@ -113,8 +113,10 @@ static ompdr_view_t view_named(const char *name)
 
 static void add_views(struct arena *arena, struct options *options, const char *list)
 {
-    for (char *rest = arena_printf(arena, "%s", list); rest;)
+    char *rest = arena_printf(arena, "%s", list);
+    do
         PUSH(arena, options->shown, view_named(strsep(&rest, ",")));
+    while (rest);
     options->view = options->shown.items[0];
 }
 

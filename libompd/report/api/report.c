@@ -132,7 +132,7 @@ static const struct view_steps {
     [ompdr_view_threads] = {render_threads, .prepare_process = describe_process},
     [ompdr_view_tasks] = {render_tasks, .prepare_process = describe_process},
     [ompdr_view_locks] = {render_locks, .prepare_process = describe_holds},
-    [ompdr_view_loops] = {render_loops, describe_process},
+    [ompdr_view_loops] = {render_loops, .prepare_process = describe_process},
     [ompdr_view_env] = {render_env, .prepare_process = read_settings},
     [ompdr_view_folded] = {render_folded, .prepare_process = describe_backtraces},
     [ompdr_view_parallel] = {render_parallel, .prepare_thread = describe_teams_of},

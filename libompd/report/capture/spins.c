@@ -30,11 +30,20 @@ static struct constants registers_of(struct capture *capture, const struct threa
     return registers;
 }
 
+/* The C library's other loops retry an atomic step, or spin briefly before they sleep. */
+static bool may_spin_for_long(const struct place *place)
+{
+    static const char *const spin_locks[] = {"pthread_spin_lock", "__pthread_spin_lock", NULL};
+    return place->owner != SYSTEM_CODE || matches_any(place->symbol, spin_locks);
+}
+
 void read_spin(struct capture *capture, struct thread *thread)
 {
     size_t frame = spinning_frame(capture, thread);
     uint64_t pc = thread->frames.items[frame].pc;
     struct spin_loop spin;
+    if (!may_spin_for_long(thread->frames.items[frame].place))
+        return;
     if ((thread->is_asleep && frame == 0) || !find_spin_loop(&capture->code, pc, NULL, &spin))
         return;
     /* A debugger is slow to give registers, so they are read only now. */

@@ -10,7 +10,8 @@ static bool diagnose_lost_team(struct diagnosis *diagnosis, struct region *regio
         if (member->thread)
             PUSH(diagnosis->arena, left, member->thread);
     }
-    if (!any_lost || !left.count)
+    /* The workers of a nested team may rightly end before its primary has left it. */
+    if (!any_lost || !left.count || region->level > 1)
         return false;
     struct finding *finding = snapshot_add_finding(diagnosis->snapshot, FINDING_LOST_TEAM, EXACT);
     finding->region = region;

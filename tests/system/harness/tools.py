@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 
@@ -20,7 +21,8 @@ def run_inspector(*words, **options):
 def inspect(*words, status=0):
     done = run_inspector(*words)
     assert done.returncode == status, done.stdout[-3000:] + done.stderr
-    return done.stdout + done.stderr
+    # Progress is shown only when the machine is slow.
+    return done.stdout + re.sub(r"ompd-inspect: \d+ of \d+ read\n", "", done.stderr)
 
 
 def report_of(*words, status=0):
