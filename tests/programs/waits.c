@@ -213,7 +213,7 @@ __attribute__((noinline)) static void meet(int threads)
 /* The argument is the size of the outer team. */
 SCENARIO(short_team)
 {
-    int outer = argument(0, 2);
+    int outer = argument(0, 2); /* NOLINT(*DeadStores) */
     expect(2);
 #pragma omp parallel num_threads(outer)
     meet(argument(1, 3));
