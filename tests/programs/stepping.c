@@ -77,7 +77,7 @@ SCENARIO(task_loop)
     expect(1);
 #pragma omp parallel num_threads(1)
 #pragma omp taskloop num_tasks(1)
-    for (int k = 0; k < count; k++)
+    for (int k = 0; k < count; k++) /* NOLINT(*sign-compare): the compiler has its own counter */
         if (k == 7)
             park();
 }
