@@ -8,7 +8,7 @@ from harness import builds, tools
 from harness.builds import BOTH, CLANG, GCC, LIBRARY, PROGRAMS
 from harness.debuggers import every_gdb, old_gdbs_too
 
-VIEWS = "why threads parallel tree tasks locks icvs env bt".split()
+VIEWS = "why threads parallel tree tasks locks loops icvs env bt".split()
 COMMANDS = VIEWS + "init json graph up down step catch agent locals print thread taskframes".split()
 both_runtimes = pytest.mark.parametrize("build", BOTH, ids=str)
 

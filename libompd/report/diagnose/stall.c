@@ -57,20 +57,35 @@ static bool is_inside_runtime(const struct thread *thread)
     return waits_for_team(thread) || thread->state == STATE_RUNTIME;
 }
 
+static bool only_looks_on(const struct thread *thread)
+{
+    return thread->is_openmp != YES && thread->wait.kind == WAIT_JOIN;
+}
+
+static bool is_all_inside_runtime(const struct snapshot *snapshot)
+{
+    EACH (thread, snapshot->threads)
+        if (is_part_of_the_program(thread) && !is_inside_runtime(thread) && !only_looks_on(thread))
+            return false;
+    return true;
+}
+
 void diagnose_stall(struct diagnosis *diagnosis)
 {
+    bool blames_runtime = is_all_inside_runtime(diagnosis->snapshot);
+    /* A healthy runtime passes through such moments whenever a team starts or ends. */
+    if (blames_runtime && diagnosis->snapshot->observation.looks <= 1)
+        return;
     struct finding *finding = snapshot_add_finding(diagnosis->snapshot, FINDING_STALL, INFERRED);
     finding->nothing_goes_on = true;
-    finding->blames_runtime = true;
+    finding->blames_runtime = blames_runtime;
     EACH (thread, diagnosis->snapshot->threads) {
         if (!is_part_of_the_program(thread))
             continue;
-        bool only_looks_on = thread->is_openmp != YES && thread->wait.kind == WAIT_JOIN;
-        if (waits_for_team(thread) || only_looks_on)
+        if (waits_for_team(thread) || only_looks_on(thread))
             PUSH(diagnosis->arena, finding->waiters, thread);
         else
             PUSH(diagnosis->arena, finding->threads, thread);
-        finding->blames_runtime &= is_inside_runtime(thread) || only_looks_on;
     }
     /* Where the whole team waits for itself, there is no thread to single out. */
     if (!finding->threads.count) {
