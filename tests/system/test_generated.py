@@ -14,7 +14,9 @@ LOOKS_AT_A_MOVING_PROGRAM = 5
 
 
 def chosen_seeds():
-    ranges = [part.split("-") for part in os.environ.get("LIBOMPD_SEEDS", "0-49").split(",")]
+    ranges = [
+        part.split("-") for part in os.environ.get("LIBOMPD_SEEDS", "0-49,495,595,721").split(",")
+    ]
     return [seed for ends in ranges for seed in range(int(ends[0]), int(ends[-1]) + 1)]
 
 

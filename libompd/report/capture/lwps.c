@@ -70,7 +70,8 @@ struct thread *thread_around(struct capture *capture, uint64_t address)
     uint64_t pointer = address - address % ALIGNMENT;
     int lwp;
     for (int tries = 0; has_extension(capture) && tries < LARGEST_BLOCK / ALIGNMENT; tries++) {
-        if (capture->library.ompdx_get_lwp(capture->space, pointer, &lwp) == ompd_rc_ok)
+        if (capture->library.ompdx_get_lwp(capture->space, pointer, &lwp) == ompd_rc_ok &&
+            thread_by_own_lwp(capture, lwp))
             return thread_by_own_lwp(capture, lwp);
         pointer += (uint64_t)step;
     }

@@ -49,7 +49,7 @@ static void settle_wait(struct thread *thread)
     }
     wait->blocked &= wait->tasks.count > 0;
     if (thread->state == STATE_RUNTIME && wait->blocked)
-        thread->state = STATE_TASKWAIT;
+        thread->state = wait->kind == WAIT_TASKGROUP ? STATE_TASKGROUP : STATE_TASKWAIT;
     else if (thread->state == STATE_RUNTIME)
         *wait = (struct wait){0};
 }

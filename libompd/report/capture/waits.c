@@ -242,8 +242,8 @@ static enum state infer_state(struct capture *capture, struct thread *thread)
 {
     const struct scope *innermost = thread->scopes.items[0];
     bool is_at_edge = innermost->edge != NO_EDGE;
-    const struct runtime_call *call =
-        &captured_scope(is_at_edge ? outer_scope(innermost) : innermost)->call;
+    const struct scope *caller = is_at_edge ? outer_scope(innermost) : innermost;
+    const struct runtime_call *call = &captured_scope(caller)->call;
     const struct member *member = thread->member;
     if (!thread->frames.count || !capture->code.cpu)
         return STATE_UNKNOWN;
@@ -266,7 +266,11 @@ static enum state infer_state(struct capture *capture, struct thread *thread)
     /* Its current task may be one that is only just beginning or ending. */
     if (kind == WAIT_BARRIER && thread->task != member->implicit)
         return STATE_RUNTIME;
-    return read_runtime_wait(capture, thread, call, is_at_end);
+    enum state state = read_runtime_wait(capture, thread, call, is_at_end);
+    /* Tail calls can erase a task that the call has run, and a region in that task. The thread
+     * then waits in that region. So where stack and memory disagree, an awaited task must show. */
+    bool is_elsewhere = member && thread->task == member->implicit && caller->task != thread->task;
+    return is_task_wait(kind) && is_elsewhere ? STATE_RUNTIME : state;
 }
 
 /* The agent names a lock by the program's variable, and a critical that has none by its own. */

@@ -74,12 +74,23 @@ def is_declared_unexplained(records, report):
     )
 
 
+def is_named_a_straggler(records, report):
+    causes = {record["lwp"] for record in records if "causes" in record}
+    return any(
+        finding["kind"] == "straggler" and causes & set(finding["threads"])
+        for finding in report["findings"]
+    )
+
+
 def score_findings(plot, records, report):
     outcomes = [finding_outcome(plot, records, finding) for finding in report["findings"]]
     if any(outcomes):
         return worst(*filter(None, outcomes))
     if not plot.finding:
         return "right"
+    # That is true and points at the cause, but does not say that nothing else goes on.
+    if plot.finding == "stall" and is_named_a_straggler(records, report):
+        return "unknown"
     return "unknown" if is_declared_unexplained(records, report) else "wrong"
 
 
