@@ -28,6 +28,12 @@
 #endif
 #endif
 
+#if !__GLIBC_PREREQ(2, 28)
+#include <sys/syscall.h>
+#define RENAME_NOREPLACE 1
+#define renameat2(...) syscall(__NR_renameat2, __VA_ARGS__)
+#endif
+
 /* On x86-64, GCC has this only from 11 on. */
 #if defined(__x86_64__) && !defined(__clang__) && __GNUC__ < 11
 static inline void *read_thread_pointer(void)
