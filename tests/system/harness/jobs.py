@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,4 +64,8 @@ def end_job(launcher, pids):
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
     launcher.terminate()
+    # Open MPI's launcher sometimes deadlocks while it cleans up.
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        launcher.wait(5)
+    launcher.kill()
     launcher.wait()
