@@ -65,7 +65,7 @@ test:
 
 test-matrix:
 	@$(NEED) test matrix
-	@$(FETCH) matrix llvm aarch64 newest_gdb old_gdbs
+	@$(FETCH) matrix llvm aarch64 newest_gdb old_gdbs pythons
 	@+$(BUILD_QUIETLY) helpers
 	LIBOMPD_MATRIX=1 $(PYTEST) --support-table=$(BUILD)/support.md
 
@@ -111,4 +111,4 @@ lint:
 	@echo clang-tidy
 	@printf '%s\n' $(filter %.c %.cpp,$(C_FILES)) | xargs -P $$(nproc) -I FILE clang-tidy --quiet FILE -- \
 		$(filter-out -std=%,$(TEST_FLAGS:-Iinclude=-iquoteinclude)) -fopenmp -fno-caret-diagnostics \
-		$$(pkg-config --cflags ompi-c | sed 's/-I/-isystem /g')
+		$$(pkg-config --cflags ompi-c python3 | sed 's/-I/-isystem /g')

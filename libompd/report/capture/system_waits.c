@@ -20,12 +20,11 @@ static const char *const waiting_routines[WAIT_KIND_COUNT] = {
     [WAIT_ONCE] = " pthread_once pthread_once_slow call_once cxa_guard_acquire ",
     [WAIT_CONDITION] = " pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait cnd_wait "
                        "cnd_timedwait ",
-    [WAIT_SEMAPHORE] =
-        " sem_wait sem_timedwait sem_clockwait new_sem_wait_slow64 semop semtimedop ",
+    [WAIT_SEMAPHORE] = " sem_wait sem_timedwait sem_clockwait new_sem_wait_slow semop semtimedop ",
     [WAIT_PTHREAD_BARRIER] = " pthread_barrier_wait ",
     [WAIT_SLEEP] = " nanosleep clock_nanosleep sleep usleep thrd_sleep ",
     [WAIT_IO] =
-        " read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 open open64 "
+        " read write readv writev pread pwrite preadv pwritev preadv2 pwritev2 open "
         "openat close fsync fdatasync flock fcntl ioctl sendfile splice accept accept4 connect "
         "recv recvfrom recvmsg recvmmsg send sendto sendmsg sendmmsg msgrcv msgsnd "
         "mq_timedreceive mq_timedsend libc_read libc_write ",
@@ -36,14 +35,20 @@ static const char *const waiting_routines[WAIT_KIND_COUNT] = {
     [WAIT_SIGNAL] = " pause sigsuspend sigtimedwait rt_sigsuspend rt_sigtimedwait ",
 };
 
-/* glibc has aliases for its routines, which differ in their leading underscores. */
+/* glibc has aliases for its routines, and its debug information prefers them: "__GI___x", "___x",
+ * and "___x64" for one that takes a time or an offset. */
 static enum wait_kind kind_named(const char *name)
 {
     char word[64];
     if (!name)
         return WAIT_NONE;
+    if (strncmp(name, "__GI_", strlen("__GI_")) == 0)
+        name += strlen("__GI_");
     name += strspn(name, "_");
-    snprintf(word, sizeof word, " %.*s ", (int)strcspn(name, "."), name);
+    size_t length = strcspn(name, ".");
+    if (length > 2 && strncmp(name + length - 2, "64", 2) == 0)
+        length -= 2;
+    snprintf(word, sizeof word, " %.*s ", (int)length, name);
     for (enum wait_kind kind = WAIT_MUTEX; kind < WAIT_KIND_COUNT; kind++)
         if (waiting_routines[kind] && strstr(waiting_routines[kind], word))
             return kind;
