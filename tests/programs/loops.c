@@ -319,3 +319,15 @@ SCENARIO(loop_in_single)
         sink = 0;
     }
 }
+
+SCENARIO(loop_after_single)
+{
+    expect(1);
+#pragma omp parallel num_threads(3)
+    {
+#pragma omp single nowait
+        park();
+        share_work(argument(0, 9));
+        sink = 0;
+    }
+}

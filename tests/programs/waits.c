@@ -2,6 +2,7 @@
  * is 1: then another thread only sleeps before it would end the wait. */
 #include "record.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -230,5 +231,38 @@ SCENARIO(larger_team_with_tasks)
 #pragma omp parallel num_threads(4)
 #pragma omp task
     post(&result);
+    park();
+}
+
+SCENARIO(loads_tables)
+{
+    expect(1);
+    void *library = dlopen(getenv("LIBRARY"), RTLD_NOW);
+    void (*build_tables)(void) = (void (*)(void))dlsym(library, "build_tables");
+    build_tables();
+    park();
+}
+
+/* A correct program. From version 15, libomp looks only at the first of the tasks that have a
+ * priority. That is the third parent, which a thread that waits inside another may not begin. */
+SCENARIO(children_behind_a_stranger)
+{
+    static int queued, begun;
+    expect(1);
+    arrive();
+#pragma omp parallel num_threads(2)
+#pragma omp single
+    for (int parent = 0; parent < 3; parent++) {
+#pragma omp task priority(1)
+        {
+            post(&begun);
+            await(&begun, 2);
+            await(&queued, 3);
+#pragma omp task priority(1)
+            post(&result);
+#pragma omp taskwait
+        }
+        post(&queued);
+    }
     park();
 }

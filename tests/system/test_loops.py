@@ -124,7 +124,7 @@ def test_locals_are_right_or_absent(build, start, tmp_path):
     assert all(f"{name} = {value}" in tools.inspect(saved) for name, value in shown.items())
 
 
-@pytest.mark.parametrize("build", [CLANG, GCC, GCC.but(optimize="-O2")], ids=str)
+@pytest.mark.parametrize("build", [CLANG, GCC, GCC.but(optimize="-O2"), GCC_ON_LIBOMP], ids=str)
 def test_a_doacross_iteration_that_never_posts(build, start):
     program = start(build, "loops.c", "doacross", 40)
     wait_until(lambda: program.records("skipped"), "the iteration")
@@ -133,7 +133,8 @@ def test_a_doacross_iteration_that_never_posts(build, start):
         assert finding["kind"] == "deadlock" and "owner" not in finding["message"]
         if build.optimize == "-O0":
             assert "waiting for i = 40" in finding["message"]
-            assert "waiting for i = 41" in finding["message"]
+            # For GCC's code, libomp ignores the chunk size and gives each thread one half.
+            assert f"waiting for i = {50 if build == GCC_ON_LIBOMP else 41}" in finding["message"]
     program.close()
     for report in tools.snapshots(start(build, "loops.c", "doacross"), 3):
         assert not tools.findings(report, "deadlock")
@@ -156,7 +157,13 @@ def test_a_thread_that_is_many_loops_ahead(build, start):
         assert not tools.findings(report, "deadlock")
 
 
-@pytest.mark.parametrize("build", on_every_layout([GCC]), ids=str)
+def test_libgomp_lets_a_thread_be_any_number_of_loops_ahead(start):
+    program = start(GCC, "loops.c", "far_ahead", 1)
+    assert len(await_finding(program, "contention")["threads"]) == 1
+    assert not tools.findings(tools.report_of("-p", program.pid), "deadlock")
+
+
+@pytest.mark.parametrize("build", on_every_layout([GCC]) + [CLANG], ids=str)
 def test_a_target_region_that_depends_on_a_task(build, start):
     finding = await_finding(start(build, "loops.c", "target_depends", 1), "deadlock")
     assert len(finding["threads"]) == 2 and "dependence" in finding["message"]
@@ -172,3 +179,6 @@ def test_a_barrier_has_its_own_line_or_none(build, start):
     record = program.records("single_line")[0]
     where = tools.thread_of(report, record["lwp"])["where"]
     assert where["line"] == (record["single_line"] if build.is_clang else None)
+    healthy = start(build, "loops.c", "loop_after_single")
+    await_finding(healthy, "straggler")
+    assert not tools.findings(tools.report_of("-p", healthy.pid), "barrier_mismatch")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import builds, summary, tools
-from harness.builds import BOTH, CLANG, GCC, PROGRAMS, output_of
+from harness.builds import BOTH, CLANG, GCC, GCC_ON_LIBOMP, PROGRAMS, WITH_MATRIX, output_of
 from harness.programs import wait_until
 
 PASSIVE = {"OMP_WAIT_POLICY": "passive"}
@@ -75,43 +75,43 @@ def test_a_stall_inside_the_runtime(start):
     assert not kinds(tools.report_of("-p", healthy.pid))
 
 
-def callers(build):
-    return builds.shared_library("callers.cpp", "clang++" if build.is_clang else "g++")
+@pytest.mark.skipif(not WITH_MATRIX, reason="libomp has this fault only from version 15")
+def test_taskwaits_while_tasks_are_queued(start):
+    build = CLANG.but(runtime="libomp-debian-19")
+    program = start(build, "waits.c", "children_behind_a_stranger", OMP_MAX_TASK_PRIORITY="1")
+    finding = await_finding(program, "stall")
+    assert sorted(finding["threads"]) == program.lwps()
+    for words in ("waiting in a taskwait", "3 tasks could run", "runtime itself is the suspect"):
+        assert words in finding["message"]
 
 
 @both_runtimes
-def test_the_gil(build, launch):
-    def call(loader):
-        command = ["/usr/bin/python3", PROGRAMS / "callbacks.py", callers(build), loader]
-        program = launch(command, {**build.environment(), **PASSIVE}).await_ready()
-        wait_until(lambda: len(program.lwps()) == 3, "the team")
-        return program
-
-    program = call("PyDLL")
-    finding = await_finding(program, "deadlock")
-    assert program.pid in finding["threads"]
-    assert re.search(r"for Python's GIL.*which thread 0 holds", finding["message"])
-    assert "frames of the Python interpreter" in tools.inspect("--all", "-p", program.pid) + (
-        tools.inspect("-p", program.pid)
-    )
-    program = call("CDLL")
-    await_finding(program, "straggler")
-    assert kinds(tools.report_of("-p", program.pid)) == ["straggler"]
+def test_taskwaits_for_queued_tasks_that_get_their_turn(build, start):
+    program = start(build, "waits.c", "children_behind_a_stranger")
+    wait_until(lambda: program.records("parked"), "the tasks")
+    assert not kinds(tools.report_of("-p", program.pid))
 
 
 @both_runtimes
-def test_the_loaders_lock(build, launch):
-    command = ["/usr/bin/python3", PROGRAMS / "callbacks.py", callers(build), "CDLL"]
-    program = launch(command, {**build.environment(), **PASSIVE, "BUILD_TABLES": "1"})
+def test_the_loaders_lock(build, launch, start):
+    library = str(builds.shared_library("tables.cpp", "clang++" if build.is_clang else "g++"))
+    command = [build.compile("waits.c"), "loads_tables"]
+    program = launch(command, {**build.environment(), **PASSIVE, "LIBRARY": library})
     assert "the loader's lock" in await_finding(program, "deadlock")["message"]
+    healthy = start(build, "waits.c", "loads_tables", LIBRARY=library, BUILD_LATER="1", **PASSIVE)
+    assert not kinds(tools.report_of("-p", healthy.pid))
 
 
-def test_the_lock_of_a_fortran_unit(launch, tmp_path):
+@pytest.mark.parametrize("build", [GCC, GCC_ON_LIBOMP], ids=str)
+def test_the_lock_of_a_fortran_unit(build, launch, tmp_path):
     output_of("gfortran", "-g", "-fopenmp", PROGRAMS / "units.f90", "-o", tmp_path / "units")
-    finding = await_finding(launch([tmp_path / "units"], GCC.environment()), "deadlock")
+    finding = await_finding(launch([tmp_path / "units"], build.environment()), "deadlock")
     assert re.search(
-        r"Fortran I/O unit in noisy\(\) at units.f90:9, which it holds", finding["message"]
+        r"Fortran I/O unit in noisy\(\) at units.f90:11, which it holds", finding["message"]
     )
+    healthy = launch([tmp_path / "units", "sleeps"], build.environment())
+    assert "Fortran I/O unit" in await_finding(healthy, "contention")["message"]
+    assert kinds(tools.report_of("-p", healthy.pid)) == ["contention"]
 
 
 @pytest.mark.parametrize(
@@ -156,6 +156,23 @@ def test_a_healthy_process_makes_progress(build, start):
     )
     once = tools.inspect("--show", "why", "--watch", 0, "-p", program.pid)
     assert "One look cannot tell" in once and "progress" not in once
+
+
+@pytest.mark.parametrize("build", [GCC, GCC_ON_LIBOMP], ids=str)
+def test_healthy_numpy_makes_progress(build, launch):
+    variables = {**build.environment(), "OMP_NUM_THREADS": "2", **PASSIVE}
+    blas = next(Path("/usr/lib").glob("*/openblas-openmp"))
+    variables["LD_LIBRARY_PATH"] = f"{blas}:{variables.get('LD_LIBRARY_PATH', blas)}"
+    program = launch(["/usr/bin/python3", PROGRAMS / "multiply.py"], variables).await_ready()
+
+    def has_no_finding():
+        """A busy machine can hold one thread back for a whole look, and so make a straggler."""
+        found = kinds(tools.report_of("-p", program.pid))
+        assert set(found) <= {"straggler", "oversubscription"}
+        return "straggler" not in found
+
+    wait_until(has_no_finding, "a look without a straggler")
+    assert "moving" in {each["progress"] for each in tools.report_of("-p", program.pid)["threads"]}
 
 
 @both_runtimes

@@ -174,6 +174,21 @@ static uint64_t lock_argument(struct capture *capture, const struct thread *thre
                : 0;
 }
 
+/* GCC passes the awaited iteration as numbers. libomp copies them to an array, and passes that on
+ * to its routine for Clang. */
+static uint64_t copied_sink(struct capture *capture, const struct thread *thread, size_t caller)
+{
+    const struct frame *frames = thread->frames.items;
+    for (size_t outer = 1; outer < caller && outer < thread->frames.count; outer++) {
+        const struct routine *routine = routine_at(capture, frames[outer - 1].place);
+        if (!routine || routine->kind != CALL_DOACROSS || routine->argument == ARGUMENT_NONE)
+            continue;
+        struct runtime_call inner = {routine, call_before(&capture->code, frames[outer].pc), outer};
+        return lock_argument(capture, thread, &inner);
+    }
+    return 0;
+}
+
 /* libgomp has one slow path for locks and criticals, so a call that has no name may be either. */
 static bool is_really_critical(struct capture *capture, const struct runtime_call *call,
                                const struct wait *wait)
@@ -197,6 +212,8 @@ static enum state read_runtime_wait(struct capture *capture, struct thread *thre
     wait->kind = form->kind;
     wait->ends_region = is_at_end;
     bool is_doacross = form == &forms[CALL_DOACROSS];
+    if (is_doacross && !object)
+        object = copied_sink(capture, thread, call->caller);
     if (form->hint && thread->member)
         ask_runtime(
             capture, thread, call,
