@@ -23,13 +23,16 @@ class Case:
         return f"seed {self.seed}: {self.plot.name}, {self.variant}"
 
 
-def case_of(seed):
+def case_of(seed, plot_names=()):
+    """Seeds go in turn through the plots that are named, or else through all."""
     chance = random.Random(seed)
-    source = Source(chance)
-    plot = plots.PLOTS[seed % len(plots.PLOTS)]
-    variant = variants.choose(chance, can_have_one_team=not plot.keeps_moving)
+    chosen = [plots.PLOTS[name] for name in plot_names or plots.PLOTS]
+    plot = chosen[seed % len(chosen)]
+    variant = variants.choose(chance, not plot.keeps_moving, plot.embeds_python)
+    source = Source(chance, variant.build)
     code = plot.write(source)
-    if not variant.needs_one_team():
+    variant.variables.update(source.variables)
+    if not variant.needs_one_team() and not source.needs_one_team:
         for _ in range(chance.randint(0, 3)):
             code = chance.choice(settings.SETTINGS)(source, code)
         code = work.any_work(source) + code

@@ -1,14 +1,14 @@
 """What happens at the heart of a program.
 
 To add a kind, write a function that returns its code, and mark it with `plot`. The threads that a
-finding must name say CAUSE. Seeds go through the plots in turn.
+finding must name say CAUSE.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from . import work
-from .source import Source, directive, say
+from .source import TOUCH, Source, directive, say
 
 CAUSE = say(causes="it")
 
@@ -19,16 +19,17 @@ class Plot:
     write: Callable[[Source], str]
     finding: str | None
     keeps_moving: bool
+    embeds_python: bool
 
 
-PLOTS = []
+PLOTS = {}
 
 
-def plot(finding=None, keeps_moving=False):
+def plot(finding=None, keeps_moving=False, embeds_python=False):
     """`finding` is the kind that the report should have, or None if the program is healthy."""
 
     def register(write):
-        PLOTS.append(Plot(write.__name__, write, finding, keeps_moving))
+        PLOTS[write.__name__] = Plot(write.__name__, write, finding, keeps_moving, embeds_python)
         return write
 
     return register
@@ -48,9 +49,11 @@ def cast(source, roles, helpers=0):
     return starts + source.team(members)
 
 
-def chain(source, is_closed):
+def chain(source, is_closed, with_gil=False):
     """Each thread holds a resource and wants the next. The last wants the first, or sleeps."""
     resources = [source.resource() for _ in range(source.chance.randint(2, 4))]
+    if with_gil:
+        resources[source.chance.randrange(len(resources))] = source.gil()
     counter, roles = source.counter(), []
     for held, wanted in zip(resources, resources[1:] + resources[:1]):
         is_last = held == resources[-1]
@@ -89,9 +92,8 @@ def taken_twice(source):
     return cast(source, [source.holding(resource, CAUSE + source.function(source.wants(resource)))])
 
 
-@plot("deadlock")
-def held_at_a_barrier(source):
-    resource, counter = source.resource(), source.counter()
+def wanted_before_a_barrier(source, resource):
+    counter = source.counter()
     barrier = source.function(directive("barrier"))
     holder = source.holding(resource, CAUSE + meet(counter, 2) + source.waits("barrier") + barrier)
     roles = [holder, CAUSE + meet(counter, 2) + source.wants(resource) + barrier]
@@ -99,13 +101,49 @@ def held_at_a_barrier(source):
     return source.team(roles)
 
 
-def awaited_task(source, is_held_by_parent):
+@plot("deadlock")
+def held_at_a_barrier(source):
+    return wanted_before_a_barrier(source, source.resource())
+
+
+@plot("deadlock", embeds_python=True)
+def gil_held_at_a_barrier(source):
+    return wanted_before_a_barrier(source, source.gil())
+
+
+@plot("deadlock", embeds_python=True)
+def ring_through_the_gil(source):
+    roles = chain(source, is_closed=True, with_gil=True)
+    return cast(source, roles, helpers=source.chance.randint(0, 1))
+
+
+@plot(embeds_python=True)
+def chain_through_the_gil(source):
+    roles = chain(source, is_closed=False, with_gil=True)
+    return cast(source, roles, helpers=source.chance.randint(0, 1))
+
+
+def dependent_construct(source, variable):
+    """One that cannot begin before the task that writes `variable` has ended."""
+    constructs = [
+        directive(f"target depend(in: {variable}) map({variable})", f"{variable}++;\n"),
+        directive(f"task if(0) depend(in: {variable})", TOUCH),
+    ]
+    # libomp lacks the entry point that GCC calls for a target region.
+    has_targets = source.build.is_clang or source.build.kind == "libgomp"
+    return constructs[0] if has_targets and source.chance.random() < 0.75 else constructs[1]
+
+
+def awaited_task(source, is_held_by_parent, by_dependence=False):
     """A task wants a resource, on another thread than its parent, which waits for it."""
     resource, held, started = source.resource(), source.counter(), source.counter()
     cause = CAUSE * is_held_by_parent
     child = source.function(f"{cause}post(&{started});\n{source.wants(resource)}")
-    parent = f"{cause}await(&{held}, 1);\n{directive('task', child)}await(&{started}, 1);\n"
-    if source.chance.random() < 0.5:
+    task = directive(f"task depend(out: {started})" if by_dependence else "task", child)
+    parent = f"{cause}await(&{held}, 1);\n{task}await(&{started}, 1);\n"
+    if by_dependence:
+        parent += source.waits("dependence") + dependent_construct(source, started)
+    elif source.chance.random() < 0.5:
         parent += source.waits("taskwait") + directive("taskwait")
     else:
         parent = directive("taskgroup", parent + source.waits("taskgroup"))
@@ -126,6 +164,100 @@ def held_while_awaiting_a_task(source):
 @plot()
 def task_waits_for_a_sleeper(source):
     return awaited_task(source, is_held_by_parent=False)
+
+
+@plot("deadlock")
+def held_while_depending_on_a_task(source):
+    return awaited_task(source, is_held_by_parent=True, by_dependence=True)
+
+
+@plot()
+def dependence_behind_a_sleeper(source):
+    return awaited_task(source, is_held_by_parent=False, by_dependence=True)
+
+
+def doacross(source, first_iteration, is_stuck):
+    """Each thread has one iteration, and all but the first wait for the one before."""
+    size = source.chance.randint(2, 3)
+    first, step = source.chance.randint(0, 9), source.chance.randint(1, 3)
+    inner, sink = source.chance.choice([("", ""), ("for (int j = 0; j < 1; j++)\n", ", j")])
+    body = f"if (i == {first}) {{\n{first_iteration}}} else {{\n"
+    body += CAUSE * is_stuck + source.waits("ordered", threads=size - 1) + "}\n"
+    body += directive(f"ordered depend(sink: i - {step}{sink})") + TOUCH
+    post = directive("ordered depend(source)")
+    body += f"if (i != {first}) {{\n{post}}}\n" if is_stuck else post
+    words = f"parallel for ordered({1 + bool(inner)}) schedule(static, 1) num_threads({size})"
+    header = f"for (int i = {first}; i < {first + size * step}; i += {step})\n"
+    return f"{directive(words)}{header}{inner}{{\n{body}}}\n"
+
+
+@plot("deadlock")
+def iteration_that_never_posts(source):
+    return doacross(source, source.waits("barrier"), is_stuck=True)
+
+
+@plot()
+def iteration_that_sleeps(source):
+    return doacross(source, source.sleeps(), is_stuck=False)
+
+
+def far_ahead(source, is_held_by_leader):
+    """One thread runs through many loops while its teammate has not begun the first."""
+    resource, counter, cause = source.resource(), source.counter(), CAUSE * is_held_by_leader
+    schedule = source.chance.choice(["dynamic", "monotonic: dynamic, 2", "guided"])
+    loop = work.loop(f"for schedule({schedule}) nowait", TOUCH)
+    loops = source.function(f"for (int round = 0; round < 12; round++) {{\n{loop}}}\n")
+    barrier = source.function(directive("barrier"))
+    # libgomp has no limit, so there the leader gets as far as the barrier.
+    kind = "loop_buffer" if source.build.kind == "libomp" else "barrier"
+    leader = cause + meet(counter, 2) + source.waits(kind) + loops + barrier
+    held_up = source.wants(resource) if is_held_by_leader else source.sleeps()
+    roles = [source.holding(resource, leader), cause + meet(counter, 2) + held_up + loops + barrier]
+    source.chance.shuffle(roles)
+    return source.team(roles)
+
+
+@plot("deadlock")
+def held_many_loops_ahead(source):
+    return far_ahead(source, is_held_by_leader=True)
+
+
+@plot()
+def many_loops_ahead_of_a_sleeper(source):
+    return far_ahead(source, is_held_by_leader=False)
+
+
+def cut_team(source, wanted):
+    """Returns the code that keeps the next team from that size, and the size that it gets."""
+    if source.chance.random() < 0.7:
+        return "omp_set_max_active_levels(omp_get_active_level());\n", 1
+    # The limit would also cut any team around this one.
+    source.needs_one_team = True
+    source.variables["OMP_THREAD_LIMIT"] = str(wanted - 1)
+    return "", wanted - 1
+
+
+@plot("short_team")
+def meeting_of_a_short_team(source):
+    wanted = source.chance.randint(2, 3)
+    cut, size = cut_team(source, wanted)
+    kind, meeting = source.meeting(wanted)
+    body = CAUSE + source.waits(kind, threads=size) + source.sometimes_function(meeting)
+    return cut + directive(f"parallel num_threads({wanted})", body)
+
+
+@plot()
+def meeting_that_a_sleeper_is_late_for(source):
+    kind, meeting = source.meeting(2)
+    roles = [source.waits(kind) + meeting, source.sleeps() + meeting]
+    source.chance.shuffle(roles)
+    return source.team(roles)
+
+
+@plot()
+def short_team_that_sleeps(source):
+    cut, _ = cut_team(source, 2)
+    return cut + directive("parallel num_threads(2)", source.sleeps())
 
 
 def joined(source, is_held_by_joiner):

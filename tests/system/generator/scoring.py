@@ -7,13 +7,14 @@ from harness.summary import outcome_of, worst
 # These describe threads that wait for others, and claim no fault.
 HARMLESS = {"contention", "straggler", "oversubscription"}
 OPENMP_WAITS = {"barrier", "taskwait", "taskgroup", "lock", "nest_lock", "critical"}
+OPENMP_WAITS |= {"dependence", "ordered", "loop_buffer"}
 
 
 def wait_of(thread):
     return thread["waits_for"] or thread.get("other_wait") or {}
 
 
-def wait_outcome(thread, record):
+def wait_outcome(thread, record, report):
     if record["waits"] == "nothing":
         return "wrong" if (thread["waits_for"] or {}).get("blocked") else "right"
     wait = wait_of(thread)
@@ -21,6 +22,9 @@ def wait_outcome(thread, record):
     if not wait or wait["kind"] == "futex":
         is_called_working = (thread["state"], thread["state_certainty"]) == ("working", "exact")
         return "wrong" if is_called_working and record["waits"] in OPENMP_WAITS else "unknown"
+    # A doacross wait is a spin. Where the runtime cannot be found, that is all that can be seen.
+    if (record["waits"], wait["kind"]) == ("ordered", "spin") and not report["runtimes"]:
+        return "unknown"
     if "name" in record and wait["name"] not in (None, record["name"]):
         return "wrong"
     return outcome_of(wait["kind"], record["waits"])
@@ -33,7 +37,7 @@ def score_threads(records, report):
     facts = {}
     for lwp, record in last_words.items():
         if record["waits"] != "unscored":
-            facts["wait", record["role"]] = wait_outcome(threads[lwp], record)
+            facts["wait", record["role"]] = wait_outcome(threads[lwp], record, report)
         if "name" in record:
             owner = wait_of(threads[lwp]).get("owner")
             facts["owner", record["role"]] = outcome_of(owner, holders[record["name"]])
@@ -42,7 +46,8 @@ def score_threads(records, report):
 
 def finding_outcome(plot, records, finding):
     """None for a finding that is true, but is not the one that was planted."""
-    if finding["kind"] in HARMLESS or (finding["kind"], plot.finding) == ("stall", "deadlock"):
+    is_less_precise = finding["kind"] == "stall" and plot.finding in ("deadlock", "short_team")
+    if finding["kind"] in HARMLESS or is_less_precise:
         return None
     if finding["kind"] != plot.finding:
         return "wrong"

@@ -33,6 +33,16 @@ SIGNALS = {
     ),
     "spin": ("volatile int", "", "while (!{0}) continue;"),
 }
+# It is part of CPython's stable ABI, and so needs no header.
+PYTHON_DECLARATIONS = """void Py_InitializeEx(int), *PyEval_SaveThread(void);
+void PyGILState_Release(int);
+int PyGILState_Ensure(void), PyRun_SimpleString(const char *);
+"""
+# With the usual interval, a look could catch a waiter for the GIL between two of its waits.
+PYTHON_SET_UP = """Py_InitializeEx(0);
+PyRun_SimpleString("import sys; sys.setswitchinterval(100)");
+PyEval_SaveThread();
+"""
 TOUCH = "post(&touched);\n"
 ALLOW_NESTING = "omp_set_max_active_levels(8);\n"
 
@@ -47,6 +57,8 @@ class Resource:
     def around(self, code):
         if self.kind == "critical":
             return directive(f"critical({self.name})", code)
+        if self.kind == "gil":
+            return f"{{\nint state = PyGILState_Ensure();\n{code}PyGILState_Release(state);\n}}\n"
         _, take, release = ROUTINES[self.kind]
         return f"{take}(&{self.name});\n{code}{release}(&{self.name});\n"
 
@@ -61,8 +73,11 @@ def say(**members):
 
 
 class Source:
-    def __init__(self, chance):
-        self.chance = chance
+    def __init__(self, chance, build):
+        self.chance, self.build = chance, build
+        # What the program needs in its environment.
+        self.variables = {}
+        self.needs_one_team = False
         self._declarations, self._set_up = [], []
         self._name_count = self._arrival_count = 0
 
@@ -82,6 +97,12 @@ class Source:
             self._declarations.append(f"static {TYPES[kind]} {name};\n")
             self._set_up.append(ROUTINES[kind][0].format(name) + ";\n")
         return Resource(kind, name)
+
+    def gil(self):
+        """The program embeds Python. It has only one such resource."""
+        self._declarations.append(PYTHON_DECLARATIONS)
+        self._set_up.append(PYTHON_SET_UP)
+        return Resource("gil", "the_gil")
 
     def function(self, code):
         """Moves code into a function, which the compiler may be free to inline."""
@@ -128,6 +149,19 @@ class Source:
 
     def wants(self, resource):
         return self.waits(resource.kind, name=resource.name) + resource.around(TOUCH)
+
+    def meeting(self, threads):
+        """Returns a kind of wait, and code that holds each caller until that many have come."""
+        if self.chance.random() < 0.5:
+            name = self.counter()
+            return (
+                "spin",
+                f"post(&{name});\nwhile (*(volatile int *)&{name} < {threads}) continue;\n",
+            )
+        name = self.new_name("the_pthread_barrier")
+        self._declarations.append(f"static pthread_barrier_t {name};\n")
+        self._set_up.append(f"pthread_barrier_init(&{name}, NULL, {threads});\n")
+        return "pthread_barrier", f"pthread_barrier_wait(&{name});\n{TOUCH}"
 
     def awaits_signal(self):
         kind = self.chance.choice(list(SIGNALS))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from harness import pythons
 from harness.builds import BUILD, CLANG, GCC, GCC_ON_LIBOMP, PROGRAMS, Build, make_once, output_of
 
 LINK_MODES = {
@@ -17,6 +18,7 @@ BARRIERS = ("PLAIN", "FORKJOIN", "REDUCTION")
 class Variant:
     build: Build
     variables: dict
+    libraries: list
 
     def __str__(self):
         return " ".join([str(self.build), *map("=".join, self.variables.items())])
@@ -32,7 +34,8 @@ class Variant:
         source, executable = folder / "generated.c", folder / "generated"
         source.write_text(text)
         words = [self.build.compiler, "-fopenmp", "-pthread", self.build.optimize, f"-I{PROGRAMS}"]
-        output_of(*words, *self.build.flags, source, records_object(), "-o", executable)
+        inputs = [source, records_object(), *self.libraries]
+        output_of(*words, *self.build.flags, *inputs, "-o", executable)
         return executable
 
 
@@ -52,10 +55,11 @@ def libomp_variables(chance, can_have_one_team):
     return variables
 
 
-def choose(chance, can_have_one_team):
+def choose(chance, can_have_one_team, embeds_python):
     build = chance.choice([GCC, GCC, CLANG, CLANG, GCC_ON_LIBOMP])
     # Only libgomp comes as an archive.
-    link_mode = chance.choice([mode for mode in LINK_MODES if mode != "static" or build == GCC])
+    can_be_static = build == GCC and not embeds_python
+    link_mode = chance.choice([mode for mode in LINK_MODES if mode != "static" or can_be_static])
     flags = LINK_MODES[link_mode] + chance.choice([["-g"], ["-g"], [], ["-s"]])
     flags += chance.choice([[], [], [], ["-fno-plt"], ["-mcmodel=large"]])
     variables = libomp_variables(chance, can_have_one_team) if build.kind == "libomp" else {}
@@ -67,4 +71,6 @@ def choose(chance, can_have_one_team):
         flags=tuple(flags),
         agent=link_mode != "static" and chance.random() < 0.25,
     )
-    return Variant(build, variables)
+    if embeds_python:
+        variables["PYTHONHOME"] = pythons.SYSTEM.home
+    return Variant(build, variables, pythons.SYSTEM.link_flags() if embeds_python else [])
