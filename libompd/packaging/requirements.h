@@ -25,8 +25,8 @@
 #if __has_include(<elfutils/libdwfl.h>)
 #include <elfutils/version.h>
 #endif
-#if _ELFUTILS_VERSION < 188
-#error "elfutils 0.188 or later is needed, with the headers of libdw and libelf"
+#if _ELFUTILS_VERSION < 176
+#error "elfutils 0.176 or later is needed, with the headers of libdw and libelf"
 #endif
 
 #if __has_include(<archive.h>)

@@ -170,5 +170,5 @@ def test_a_build_from_source(system, older):
 
 
 def test_a_library_that_is_too_old_is_named(tmp_path):
-    done = install_from_source(tmp_path / "environment", "elfutils=0.176")
-    assert done.returncode != 0 and "elfutils 0.188 or later is needed" in done.stderr
+    done = install_from_source(tmp_path / "environment", "elfutils=0.173")
+    assert done.returncode != 0 and "elfutils 0.176 or later is needed" in done.stderr

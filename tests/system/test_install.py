@@ -104,7 +104,7 @@ def test_install_package_and_uninstall(clone, start, tmp_path):
     [
         ("capstone/capstone.h", "CS_API_MAJOR 3", "Capstone 4 or 5 is needed"),
         ("capstone/capstone.h", "CS_API_MAJOR 6", "Capstone 6 is not supported"),
-        ("elfutils/version.h", "_ELFUTILS_VERSION 186", "elfutils 0.188 or later"),
+        ("elfutils/version.h", "_ELFUTILS_VERSION 175", "elfutils 0.176 or later"),
         ("json-c/json_c_version.h", "JSON_C_MINOR_VERSION 12", "json-c 0.13 or later"),
         ("archive.h", "ARCHIVE_VERSION_NUMBER 3001002", "libarchive 3.3.3 or later"),
     ],

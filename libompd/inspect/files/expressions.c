@@ -1,5 +1,5 @@
-/* Evaluates the DWARF expression that says where a variable is. libdw parses these, but evaluates
- * only those of unwind tables. An operation that is not listed here leaves the variable unknown. */
+/* Evaluates the DWARF expression that says where a variable or a saved register is. libdw only
+ * parses these. An operation that is not listed here leaves the value unknown. */
 #include "inspect/files/locals.h"
 
 #include <dwarf.h>
@@ -33,6 +33,9 @@ static bool pop(struct machine *machine, uint64_t *value)
 static bool push_register(struct machine *machine, uint64_t number, uint64_t offset)
 {
     const struct registers *registers = &machine->context->registers;
+    /* DWARF numbers the pc right after the general registers. The linker's stubs refer to it. */
+    if (number == (uint64_t)machine->context->image->cpu->register_count)
+        return push(machine, registers->pc + offset);
     if (number >= CPU_REGISTERS || !register_is_known(registers, (int)number))
         return false;
     machine->registers_read |= 1U << number;
@@ -79,6 +82,8 @@ static bool combine(struct machine *machine, unsigned operation)
         return right < 64 && push(machine, left >> right);
     case DW_OP_shra:
         return right < 64 && push(machine, (uint64_t)((int64_t)left >> right));
+    case DW_OP_ge:
+        return push(machine, (int64_t)left >= (int64_t)right);
     case DW_OP_swap:
         return push(machine, right) && push(machine, left);
     default:
@@ -127,18 +132,25 @@ static bool execute(struct machine *machine, const Dwarf_Op *operation)
     }
 }
 
-struct storage locate_storage(const struct frame_context *context, Dwarf_Attribute *attribute)
+/* Whether the operation names a register that holds the value. */
+static bool names_register(const Dwarf_Op *operation, uint64_t *number)
+{
+    unsigned atom = operation->atom;
+    *number = atom == DW_OP_regx ? operation->number : atom - DW_OP_reg0;
+    return atom == DW_OP_regx || (atom >= DW_OP_reg0 && atom <= DW_OP_reg31);
+}
+
+struct storage evaluate_expression(const struct frame_context *context, const Dwarf_Op *operations,
+                                   size_t count)
 {
     struct machine machine = {.context = context};
     struct storage storage = {0};
-    Dwarf_Op *operations;
-    size_t count;
-    if (dwarf_getlocation_addr(attribute, context->address, &operations, &count, 1) != 1 || !count)
+    if (!count)
         return storage;
-    unsigned last = operations[count - 1].atom;
-    bool is_register = count == 1 && last >= DW_OP_reg0 && last <= DW_OP_reg31;
-    storage.is_value = is_register || last == DW_OP_stack_value;
-    if (is_register && !push_register(&machine, last - DW_OP_reg0, 0))
+    uint64_t number;
+    bool is_register = count == 1 && names_register(operations, &number);
+    storage.is_value = is_register || operations[count - 1].atom == DW_OP_stack_value;
+    if (is_register && !push_register(&machine, number, 0))
         return storage;
     for (size_t i = 0; i < count - storage.is_value; i++)
         if (!execute(&machine, &operations[i]))
@@ -146,4 +158,13 @@ struct storage locate_storage(const struct frame_context *context, Dwarf_Attribu
     storage.is_known = pop(&machine, &storage.word);
     storage.registers = machine.has_loaded ? 0 : machine.registers_read;
     return storage;
+}
+
+struct storage locate_storage(const struct frame_context *context, Dwarf_Attribute *attribute)
+{
+    Dwarf_Op *operations;
+    size_t count;
+    if (dwarf_getlocation_addr(attribute, context->address, &operations, &count, 1) != 1)
+        return (struct storage){0};
+    return evaluate_expression(context, operations, count);
 }

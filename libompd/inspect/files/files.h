@@ -34,7 +34,6 @@ struct modules {
     Dwfl *dwfl;
     Dwfl_Callbacks callbacks;
     char *debug_path;
-    bool can_unwind;
     struct table unwind_rules, call_sites; /* by address; see stack/ */
 };
 

@@ -21,6 +21,8 @@ struct storage {
 };
 
 /* expressions.c */
+struct storage evaluate_expression(const struct frame_context *context, const Dwarf_Op *operations,
+                                   size_t count);
 struct storage locate_storage(const struct frame_context *context, Dwarf_Attribute *attribute);
 
 /* locals.c */

@@ -30,6 +30,17 @@ struct saved_registers {
     const struct registers *all; /* only of a frame that was interrupted */
 };
 
+/* A DWARF expression. It has no operations where a table says nothing. */
+struct expression {
+    const Dwarf_Op *operations;
+    size_t count;
+};
+
+struct saved_register {
+    int number;
+    struct expression place;
+};
+
 /* What an unwind table says of an address. */
 struct unwind_rule {
     bool exists;
@@ -37,7 +48,10 @@ struct unwind_rule {
     int base;            /* the register that the frame is found from, or CPU_NONE */
     bool is_as_on_entry; /* the function is said to have put nothing on the stack */
     bool is_outermost, is_signal_return;
-    uint32_t saved; /* the registers that the frame has put elsewhere */
+    uint64_t bias;           /* of its module */
+    struct expression frame; /* gives the address that the other expressions start from */
+    int return_column;       /* the register, real or not, that has the return address */
+    VECTOR(struct saved_register) saved; /* those that the frame has put elsewhere */
 };
 
 /* The instruction before a return address. */
