@@ -65,7 +65,7 @@ test:
 
 test-matrix:
 	@$(NEED) test matrix
-	@$(FETCH) matrix llvm aarch64 newest_gdb old_gdbs pythons
+	@$(FETCH) matrix llvm aarch64 newest_gdb old_gdbs pythons oldest_toolchain
 	@+$(BUILD_QUIETLY) helpers
 	LIBOMPD_MATRIX=1 $(PYTEST) --support-table=$(BUILD)/support.md
 

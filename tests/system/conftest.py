@@ -12,9 +12,8 @@ settings.load_profile("seeded")
 
 
 # These need what `make test-matrix` fetches.
-collect_ignore = (
-    [] if WITH_MATRIX else ["test_aarch64.py", "test_gdb_matrix.py", "test_llvm_plugin.py"]
-)
+NEED_MATRIX = "test_aarch64.py test_gdb_matrix.py test_llvm_plugin.py test_old_systems.py".split()
+collect_ignore = [] if WITH_MATRIX else NEED_MATRIX
 
 
 def pytest_addoption(parser):
