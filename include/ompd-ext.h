@@ -170,7 +170,7 @@ typedef struct ompdx_wait_hint_t {
     bool nest_lock;
     ompd_addr_t object; /* the lock variable or critical name that the code passes, or 0 */
     bool parked;        /* in a system call, or in a loop that cannot acquire anything */
-    int peers;          /* members of its team that are inside the same kind of barrier */
+    int peers;          /* members of its team that may be inside a barrier */
     /* The first argument register, the other registers in DWARF's order, then the runtime's live
      * stack slots. Registers that are not known are left out. */
     const ompd_addr_t *words;

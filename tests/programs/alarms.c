@@ -169,3 +169,33 @@ SCENARIO(late_in_target)
         post(&result);
     }
 }
+
+static volatile int workers_linger;
+
+/* libgomp's workers call this after their last barrier, and before they clear their records. */
+int pthread_detach(pthread_t thread)
+{
+    (void)thread;
+    if (workers_linger) {
+        say("\"lingers\":true");
+        park();
+    }
+    return 0;
+}
+
+/* The inner teams are freed, or their memory is used again, while their workers are still there. */
+SCENARIO(worker_outlives_team)
+{
+    enum { ROUNDS = 32 };
+    expect(ROUNDS + 1);
+    workers_linger = 1;
+    omp_set_max_active_levels(2);
+#pragma omp parallel num_threads(1)
+    for (int round = 0; round < ROUNDS; round++) {
+#pragma omp parallel num_threads(2)
+        if (round == ROUNDS - 1) {
+            say("\"number\":%d", omp_get_thread_num());
+            park();
+        }
+    }
+}

@@ -50,6 +50,15 @@ def test_cancellation_is_no_mismatch(build, start):
     assert set(kinds(tools.report_of("-p", program.pid))) <= {"straggler"}
 
 
+def test_a_worker_that_outlives_its_team_is_not_in_the_next(start):
+    program = start(GCC, "alarms.c", "worker_outlives_team", **PASSIVE)
+    report = tools.report_of("-p", program.pid)
+    lingering = [tools.thread_of(report, each["lwp"]) for each in program.records("lingers")]
+    assert {thread["region"] for thread in lingering} == {None}
+    for record in program.records("number"):
+        assert tools.thread_of(report, record["lwp"])["thread_num"] == record["number"]
+
+
 @pytest.mark.parametrize("late", [0, 2])
 @pytest.mark.parametrize("build", builds.optimized_too([GCC]), ids=str)
 def test_a_straggler_in_a_target_region(build, late, start):

@@ -34,6 +34,24 @@ static ompd_rc_t is_pooled(struct loaded_runtime *runtime, const struct record *
     return ompd_rc_ok;
 }
 
+/* A worker of a nested team ends some time after its team, whose memory the next one may have by
+ * then. Each worker enters itself in the team's list before the team begins. */
+static ompd_rc_t has_outlived_team(struct loaded_runtime *runtime, const struct gomp_place *place,
+                                   bool *has_outlived)
+{
+    const struct runtime_region *region = &place->region;
+    uint64_t slot = gomp_releases_of(runtime, region) + 8 * (uint64_t)place->thread_num, listed = 0;
+    TRY(gomp_has_ended(runtime, region, GOMP_WORD(runtime, &place->thread, thread_pool),
+                       has_outlived));
+    if (*has_outlived || place->thread_num < 0 || place->thread_num >= region->size)
+        return ompd_rc_ok;
+    TRY(target_read_word(&runtime->process->target, slot, &listed));
+    if (listed == place->thread.address + gomp_layout_of(runtime)->thread_release)
+        return ompd_rc_ok;
+    *has_outlived = gomp_nested_team_has_begun(runtime, region->team);
+    return ompd_rc_unavailable;
+}
+
 ompd_rc_t gomp_place_thread(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                             struct gomp_place *place, bool *idle)
 {
@@ -53,11 +71,15 @@ ompd_rc_t gomp_place_thread(struct loaded_runtime *runtime, const struct runtime
         if (*idle)
             return ompd_rc_unavailable;
     }
-    TRY(gomp_team_region(runtime, GOMP_WORD(runtime, &place->thread, thread_team), thread->address,
-                         &place->region));
-    if (number != 0 && level > 1)
-        TRY(gomp_has_ended(runtime, &place->region, GOMP_WORD(runtime, &place->thread, thread_pool),
-                           idle));
+    bool is_nested_worker = number != 0 && level > 1;
+    ompd_rc_t rc = gomp_team_region(runtime, GOMP_WORD(runtime, &place->thread, thread_team),
+                                    thread->address, &place->region);
+    /* Its team may have been freed. If that is damaged instead, its primary will show it. */
+    if (is_nested_worker && rc != ompd_rc_ok)
+        return ompd_rc_unavailable;
+    TRY(rc);
+    if (is_nested_worker)
+        TRY(has_outlived_team(runtime, place, idle));
     if (*idle)
         return ompd_rc_unavailable;
     /* The team, the number and the level change in separate steps. */

@@ -27,8 +27,8 @@ struct captured_region {
     ompd_parallel_handle_t *handle;
     struct entry_point entry;
     bool members_read, entry_read;
-    int walk;     /* the walk that found its generating task */
-    int arrivals; /* the members whose stacks show a barrier */
+    int walk;      /* the walk that found its generating task */
+    int absentees; /* the members that are known to be outside its barriers */
 };
 
 enum arrival { NOT_ARRIVED, AT_BARRIER, AT_FINAL_BARRIER };

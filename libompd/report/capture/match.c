@@ -224,7 +224,7 @@ static enum arrival arrival_of(const struct scope *scope)
 
 static void note_arrival(struct view *view, const struct member *member, const struct scope *scope)
 {
-    captured_region(member->region)->arrivals += arrival_of(scope) != NOT_ARRIVED;
+    captured_region(member->region)->absentees += arrival_of(scope) == NOT_ARRIVED;
     if (member == view->members.items[0])
         view->arrival = arrival_of(scope);
 }
@@ -258,6 +258,7 @@ static void match_set_aside(const struct thread *thread)
     EACH (scope, thread->scopes) {
         if (member && is_outside && scope->kind == SCOPE_REGION) {
             bind(scope, member->implicit);
+            note_arrival(view_of(thread), member, scope);
             return;
         }
         is_outside |= scope->kind == SCOPE_TARGET;

@@ -137,6 +137,12 @@ static void ask_runtime(struct capture *capture, struct thread *thread,
                 wait_kind_names[thread->wait.kind]);
 }
 
+/* A member whose stack is not understood may be inside a barrier too. */
+static int count_peers(const struct region *region)
+{
+    return region->size - captured_region(region)->absentees;
+}
+
 /* Whether the call waits only now and then, so that the stack alone shows no wait. */
 static bool may_be_working(const struct routine *routine)
 {
@@ -215,14 +221,13 @@ static enum state read_runtime_wait(struct capture *capture, struct thread *thre
     if (is_doacross && !object)
         object = copied_sink(capture, thread, call->caller);
     if (form->hint && thread->member)
-        ask_runtime(
-            capture, thread, call,
-            (ompdx_wait_hint_t){.state = form->hint,
-                                .nest_lock = form->kind == WAIT_NEST_LOCK,
-                                .object = object,
-                                .doacross = is_doacross,
-                                .parked = parked,
-                                .peers = captured_region(thread->member->region)->arrivals});
+        ask_runtime(capture, thread, call,
+                    (ompdx_wait_hint_t){.state = form->hint,
+                                        .nest_lock = form->kind == WAIT_NEST_LOCK,
+                                        .object = object,
+                                        .doacross = is_doacross,
+                                        .parked = parked,
+                                        .peers = count_peers(thread->member->region)});
     bool is_unnamed = call->instruction && call->routine->argument == ARGUMENT_NONE;
     if ((object && !wait->object) || is_unnamed)
         wait->object = object;

@@ -60,9 +60,11 @@ void walk_members(struct capture *capture, struct region *region)
 {
     if (captured_region(region)->members_read)
         return;
-    EACH_MEMBER (member, region)
+    EACH_MEMBER (member, region) {
         if (!member->thread)
             read_member(capture, member);
+        captured_region(region)->absentees += member->lost;
+    }
     captured_region(region)->members_read = capture->library.extended;
 }
 
