@@ -1,5 +1,6 @@
 #include "inspect/watch.h"
 
+#include "inspect/live/live.h"
 #include "inspect/live/times.h"
 
 #include <time.h>
@@ -16,10 +17,10 @@ static double seconds_on(clockid_t clock)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static void sleep_until(double time)
+static const char *look_at_time(struct look *look, double time)
 {
-    struct timespec until = {(time_t)time, (long)((time - (double)(time_t)time) * 1e9)};
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+    look->image.live->next_pause = time;
+    return look_again(look);
 }
 
 ompdr_verdict_t watch_add(ompdr_history_t *history, struct look *look)
@@ -37,8 +38,7 @@ static void watch_as_needed(ompdr_history_t *history, struct look *look)
     static const double delays[] = {0, 0.004, 0.015, 0.045, 0.085, 0.13, 0.19, 0.25};
     double began = seconds_on(CLOCK_MONOTONIC);
     for (size_t i = 0; watch_add(history, look) == ompdr_unsettled && i < COUNT_OF(delays); i++) {
-        sleep_until(began + delays[i]);
-        if (look_again(look))
+        if (look_at_time(look, began + delays[i]))
             return;
     }
 }
@@ -46,16 +46,15 @@ static void watch_as_needed(ompdr_history_t *history, struct look *look)
 static void watch_for(ompdr_history_t *history, struct look *look, double seconds)
 {
     double next = seconds_on(CLOCK_MONOTONIC), end = next + seconds, cost = 0;
-    double used = seconds_on(CLOCK_THREAD_CPUTIME_ID);
+    double used = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
     for (int looks = 0; watch_add(history, look) != ompdr_settled && next < end; looks++) {
         /* The first looks also read symbols and lines, so the cost is a running mean. */
-        double now_used = seconds_on(CLOCK_THREAD_CPUTIME_ID);
+        double now_used = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
         if (looks > 0)
             cost += (now_used - used - cost) / 8;
         used = now_used;
         next += cost / looking_share > shortest_interval ? cost / looking_share : shortest_interval;
-        sleep_until(next < end ? next : end);
-        if (look_again(look))
+        if (look_at_time(look, next < end ? next : end))
             return;
     }
 }

@@ -48,6 +48,7 @@ struct live {
     /* If these are set, that thread is shown as it was when it had those registers. */
     int earlier_lwp;
     const uint64_t *earlier_kernel_set;
+    double next_pause; /* if it is not 0, the next pause waits for this time of CLOCK_MONOTONIC */
     VECTOR(struct live_thread *) threads;
     struct table threads_by_lwp;
 

@@ -9,10 +9,12 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { MAX_LISTINGS = 100, MAX_ACTIONS = 8, POLL_MICROSECONDS = 20 };
@@ -183,10 +185,23 @@ static void disown_restless_threads(struct image *image)
     }
 }
 
+/* Where all processors are busy, a new thread gets one when the program yields it, as at a barrier,
+ * and the program runs on meanwhile. So the pause follows at once on a timer, or barriers would be
+ * seen too often. */
+static void await_time(struct live *live)
+{
+    time_t seconds = (time_t)live->next_pause;
+    struct timespec until = {seconds, (long)((live->next_pause - (double)seconds) * 1e9)};
+    if (seconds)
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+    live->next_pause = 0;
+}
+
 static void *trace(void *data)
 {
     struct pause *pause = data;
     struct image *image = pause->image;
+    await_time(image->live);
     pause->deadline = milliseconds() + PAUSED_QUIET_MS;
     for (int actions = 0; actions < MAX_ACTIONS; actions++) {
         hold_all(pause);
@@ -208,6 +223,13 @@ static void *trace(void *data)
             ptrace(PTRACE_DETACH, thread->lwp, NULL, NULL);
     }
     return NULL;
+}
+
+/* By default the kernel adds 50 microseconds to each short sleep, and so to the pause. */
+static void *trace_in_own_thread(void *pause)
+{
+    prctl(PR_SET_TIMERSLACK, 1000);
+    return trace(pause);
 }
 
 /* /proc calls a thread running even if it has only woken to go on with a large write. Watching it
@@ -242,7 +264,7 @@ const char *live_while_paused(struct image *image, void (*action)(void *data), v
     pthread_sigmask(SIG_BLOCK, &suspend, &before);
     /* A thread that never stopped cannot be detached, but is released when its tracer ends. */
     pthread_t tracer;
-    int error = pthread_create(&tracer, NULL, trace, &pause);
+    int error = pthread_create(&tracer, NULL, trace_in_own_thread, &pause);
     if (!error)
         pthread_join(tracer, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -32,20 +32,45 @@ static uint64_t stub_slot(struct code *code, uint64_t address)
     return 0;
 }
 
+/* What the code alone says of a call's target. The slot's content may change. */
+struct link {
+    uint64_t slot; /* or 0 */
+    const char *import;
+    const struct routine *routine; /* of the import */
+};
+
+static uint64_t target_key(uint64_t target, bool is_slot)
+{
+    return target << 1 | is_slot;
+}
+
+static const struct link *link_of(struct code *code, uint64_t target, bool is_slot)
+{
+    struct link *link = table_get(&code->links, target_key(target, is_slot));
+    char name[MAX_NAME];
+    if (link)
+        return link;
+    link = NEW(&code->arena, struct link, 1);
+    *table_at(&code->arena, &code->links, target_key(target, is_slot)) = link;
+    link->slot = is_slot ? target : stub_slot(code, target);
+    if (link->slot && code->source.import_name(code->source.data, link->slot, name, sizeof name))
+        link->import = arena_printf(&code->arena, "%s", name);
+    link->routine = routine_named(link->import);
+    return link;
+}
+
 static struct callee resolve(struct code *code, uint64_t target, bool is_slot)
 {
     const struct code_source *source = &code->source;
-    struct callee callee = {.address = target};
-    char name[MAX_NAME];
-    uint64_t slot = is_slot ? target : stub_slot(code, target);
-    if (slot && !source->read(source->data, slot, sizeof callee.address, &callee.address))
+    const struct link *link = link_of(code, target, is_slot);
+    struct callee callee = {.address = target, .import = link->import};
+    if (link->slot &&
+        !source->read(source->data, link->slot, sizeof callee.address, &callee.address))
         callee.address = 0;
-    if (slot && source->import_name(source->data, slot, name, sizeof name))
-        callee.import = arena_printf(&code->stop_arena, "%s", name);
-    else if (callee.address)
+    if (!link->import && callee.address)
         callee.routine = source->routine_at(source->data, callee.address);
     if (!callee.routine)
-        callee.routine = routine_named(callee.import);
+        callee.routine = link->routine;
     return callee;
 }
 
@@ -55,7 +80,7 @@ struct callee callee_with(struct code *code, const struct instruction *call,
     uint64_t target;
     if (!slot_of(code, constants, call->operand, &target))
         return (struct callee){.routine = &other_routine};
-    uint64_t key = target << 1 | call->operand.memory;
+    uint64_t key = target_key(target, call->operand.memory);
     struct callee *callee = table_get(&code->callees, key);
     if (!callee) {
         callee = NEW(&code->stop_arena, struct callee, 1);

@@ -33,7 +33,7 @@ struct code {
 
     /* What follows from the code alone. */
     struct arena arena;
-    struct table calls, functions;
+    struct table calls, functions, links;
 
     /* What also depends on the data, which may change from one stop to the next. */
     struct arena stop_arena;
