@@ -108,7 +108,8 @@ typedef struct ompdr_host_t {
      * Since version 2, a host whose facts lack the thread pointer may be asked for that register,
      * as OMPDR_THREAD_POINTER. */
     bool (*frame_register)(void *data, int lwp, size_t frame, int number, uint64_t *value);
-    /* The linker's name of the function or variable that holds `address`, or null. */
+    /* The linker's name of the function or variable that holds `address`, or null. A host that
+     * knows where a function without a name begins may set `start` even then. */
     const char *(*symbol)(void *data, uint64_t address, uint64_t *start);
     /* Innermost first. With `opening`, just the line that the function at `address` opens with. */
     size_t (*locate)(void *data, uint64_t address, bool opening,
@@ -211,6 +212,8 @@ int ompdr_rank(const ompdr_t *report);
 
 /* Null if a runtime can be read; else one line with the cause and what to do. */
 const char *ompdr_obstacle(ompdr_t *report);
+/* Whether it has a runtime that cannot be read, of which the views show what stacks tell. */
+bool ompdr_relies_on_stacks(ompdr_t *report);
 
 /* The result goes to ompdr_free. */
 char *ompdr_render(ompdr_t *report, ompdr_view_t view, const ompdr_options_t *options);

@@ -134,6 +134,7 @@ def _load() -> ctypes.PyDLL:
         ("register_name", c_char_p, c_int, c_int),
         ("is_outlined", c_bool, c_char_p),
         ("is_fatal", c_bool, c_void_p),
+        ("relies_on_stacks", c_bool, c_void_p),
         ("obstacle", c_char_p, c_void_p),
         ("render", c_void_p, c_void_p, c_int, c_void_p),
         ("free", None, c_void_p),

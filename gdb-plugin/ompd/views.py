@@ -6,12 +6,18 @@ from . import session
 from .debugger import write
 
 
+def _stacks_suffice(current: session.Session, view: str) -> bool:
+    """A crash or a deadlock has a cause even in a process that has no runtime."""
+    if view == "why" and current.call("is_fatal"):
+        return True
+    return view in ("why", "tree", "threads") and bool(current.call("relies_on_stacks"))
+
+
 def _show(view: str, words: "list[str]", whole: bool = False, everything: bool = False) -> object:
     if words:
         return NotImplemented
     current = session.of_selected_thread() if view in ("icvs", "env") else session.current(whole)
-    # A crash has a cause even if the runtime has been unloaded.
-    if view != "why" or not current.call("is_fatal"):
+    if current.call("obstacle") and not _stacks_suffice(current, view):
         current.require_runtime()
     write(current.render(view, everything))
     return None

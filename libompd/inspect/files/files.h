@@ -5,6 +5,10 @@
 
 #include "inspect/image.h"
 
+struct nameless_function {
+    struct range range;
+};
+
 struct image_module {
     struct range range;
     struct image *image;
@@ -22,6 +26,8 @@ struct image_module {
     const char *build_id;
 
     struct symbol_table *symbols;
+    bool functions_read;
+    VECTOR(struct nameless_function) functions;
     struct unit_list *units;
     struct table variables; /* by address */
 };
@@ -96,6 +102,9 @@ const char *debuginfod_fetched_path(struct image_module *module, bool wants_shar
 /* symbols.c */
 bool symbols_lookup(void *image, int lwp, const char *name, uint64_t *address);
 const char *symbols_name(void *image, uint64_t address, uint64_t *start);
+
+/* functions.c: 0 if it is not known, or if the module is no static executable. */
+uint64_t nameless_function_start(struct image_module *module, uint64_t address);
 
 /* lines.c */
 const struct unit_list *module_units(struct image_module *module);

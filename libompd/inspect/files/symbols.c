@@ -227,8 +227,10 @@ const char *symbols_name(void *image, uint64_t address, uint64_t *start)
     uint32_t best = best_in_chain(table, bucket, address, best_large(table, address));
     if (bucket > 0)
         best = best_in_chain(table, bucket - 1, address, best);
-    if (!best)
+    if (!best) {
+        *start = nameless_function_start(module, address);
         return NULL;
+    }
     *start = table->symbols[best].st_value + table->bias;
     return name_of(table, best);
 }

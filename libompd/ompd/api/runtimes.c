@@ -35,7 +35,7 @@ static ompd_rc_t examine_module(ompd_address_space_handle_t *space,
     const struct target *target = target_of(space);
     struct range symbol;
     /* Tools wrap the markers too, but have no cause to wrap this. */
-    bool is_runtime = module_symbol(target, module, "omp_in_final", &symbol) == ompd_rc_ok;
+    bool is_runtime = module_symbol(target, module, "omp_get_thread_num", &symbol) == ompd_rc_ok;
     for (size_t i = 0; is_runtime && i < COUNT_OF(backends); i++) {
         ompd_rc_t rc = module_symbol(target, module, backends[i]->marker, &symbol);
         if (rc != ompd_rc_unavailable)

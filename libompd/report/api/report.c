@@ -97,6 +97,13 @@ bool ompdr_is_fatal(ompdr_t *report)
     return false;
 }
 
+bool ompdr_relies_on_stacks(ompdr_t *report)
+{
+    if (report->capture)
+        capture_process(report->capture);
+    return has_unreadable_runtime(&report->snapshot);
+}
+
 const char *ompdr_obstacle(ompdr_t *report)
 {
     if (report->capture)

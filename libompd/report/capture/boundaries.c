@@ -25,7 +25,12 @@ static const struct instruction *pointer_call(struct capture *capture, const str
     if (!in_runtime(frame) || frame->interrupted)
         return NULL;
     const struct instruction *call = call_before(&capture->code, frame->pc);
-    return call && !is_fixed(call->operand) ? call : NULL;
+    if (!call || !is_fixed(call->operand))
+        return call;
+    /* An unknown runtime may keep the pointer in a variable, which looks like a call to a library.
+     */
+    bool enters_program = call->operand.memory && frame[-1].place->owner == PROGRAM_CODE;
+    return enters_program && is_unread(capture, runtime_of(frame->place)) ? call : NULL;
 }
 
 /* What the frame has called, if the register that it used is among those that calls preserve. */
@@ -60,7 +65,9 @@ const struct member *outermost_of_runtime(const struct thread *thread, int runti
 bool works_for(const struct thread *thread, int runtime)
 {
     const struct member *outermost = outermost_of_runtime(thread, runtime);
-    return outermost && thread_num_of(outermost) != 0;
+    if (outermost)
+        return thread_num_of(outermost) != 0;
+    return runtime >= 0 && captured_thread(thread)->unread_starter == runtime;
 }
 
 /* Whether all that this frame calls through a pointer is a region's code. */

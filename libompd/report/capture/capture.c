@@ -59,6 +59,7 @@ void capture_begin(struct capture *capture, const ompdr_stop_t *stop, bool has_s
     snapshot->process.uses_foreign_library = !capture->library.extended;
     for (size_t i = 0; i < stop->thread_count; i++) {
         struct thread *thread = &NEW(&snapshot->arena, struct captured_thread, 1)->thread;
+        captured_thread(thread)->unread_starter = NOT_RUNTIME;
         thread->number = stop->threads[i].number;
         snapshot_add_thread(snapshot, thread, stop->threads[i].lwp);
     }
@@ -110,12 +111,14 @@ void capture_process(struct capture *capture)
         return;
     capture->stop.is_captured = true;
     read_runtimes(capture);
+    find_stripped_runtime(capture);
     EACH (thread, snapshot->threads)
         walk_thread(capture, thread);
     EACH (region, snapshot->regions)
         walk_members(capture, region);
     EACH (thread, snapshot->threads)
         analyse_thread(capture, thread);
+    join_unread_regions(capture);
     walk_pending(capture);
     check_identities(capture);
     check_hidden_runtime(capture);

@@ -53,6 +53,7 @@ struct captured_thread {
     /* A target region that runs on the host starts afresh, at level 0. This is the innermost part
      * that the thread has set aside for one, or null. */
     struct member *set_aside;
+    int unread_starter;  /* the runtime that cannot be read and has started it, or NOT_RUNTIME */
     uint64_t owner_site; /* the return address of the call that took the lock it waits for, or 0 */
 };
 
@@ -107,14 +108,23 @@ struct icv {
     ompd_scope_t scope;
 };
 
+/* A libgomp in an executable that has no symbols. */
+struct stripped_runtime {
+    uint64_t fork, worker; /* its functions that fork, and that workers begin in; or 0 */
+    uint64_t libc;         /* where a static C library begins, or the highest address */
+    struct table functions;
+};
+
 /* What holds for as long as no module comes or goes. */
 struct known_code {
     struct arena arena;
     struct table places, modules_by_base;
+    VECTOR(struct captured_place *) listed_places;
     VECTOR(struct module *) modules;
     struct table loop_code, sources; /* see loops.h */
-    struct table routines;           /* by address */
-    struct table routines_read;      /* the modules, by base, whose entry points are among them */
+    struct stripped_runtime stripped_runtime;
+    struct table routines;      /* by address */
+    struct table routines_read; /* the modules, by base, whose entry points are among them */
 };
 
 enum pid_namespace { NAMESPACE_UNKNOWN, SAME_NAMESPACE, OTHER_NAMESPACE };
@@ -193,6 +203,7 @@ void capture_process(struct capture *capture);
 
 /* runtimes.c */
 void read_runtimes(struct capture *capture);
+void add_runtime(struct capture *capture, const ompdx_runtime_info_t *info);
 void find_runtimes_in_use(struct capture *capture);
 
 /* settings.c */
@@ -246,6 +257,13 @@ void analyse_thread(struct capture *capture, struct thread *thread);
 /* Analyses and returns the thread that has forked this one's outermost region. Null if there is
  * none, or if it is not known. */
 struct thread *analyse_forker(struct capture *capture, const struct thread *thread);
+
+/* unread.c */
+/* Gives each worker of a runtime that cannot be read the region that another stack has forked. */
+void join_unread_regions(struct capture *capture);
+
+/* stripped_runtime.c: adds a runtime that is linked into an executable with no symbols. */
+void find_stripped_runtime(struct capture *capture);
 
 /* waits.c */
 void read_waits(struct capture *capture);

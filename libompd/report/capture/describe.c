@@ -210,6 +210,9 @@ void describe_ancestors(struct capture *capture, struct thread *thread, bool wit
 {
     thread_list chain = {0};
     analyse_thread(capture, thread);
+    /* Only the other stacks can tell who has forked the region of such a worker. */
+    if (captured_thread(thread)->unread_starter != NOT_RUNTIME)
+        describe_backtraces(capture);
     /* Damaged teams could lead round in a circle. */
     while (thread && chain.count <= capture->snapshot->regions.count) {
         PUSH(ARENA(capture), chain, thread);

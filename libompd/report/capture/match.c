@@ -284,6 +284,7 @@ void analyse_thread(struct capture *capture, struct thread *thread)
     captured->analysed = true;
     walk_thread(capture, thread);
     read_stack(capture, thread);
+    find_unread_starter(capture, thread);
     find_scopes(capture, thread);
     captured->view = innermost_view(thread);
     EACH (view, captured->views)

@@ -98,6 +98,8 @@ const struct routine *routine_at(struct capture *capture, const struct place *pl
 const struct routine *routine_leading_to(struct capture *capture, const struct place *place)
 {
     static const char *const names[] = {"omp_set_lock", "GOMP_barrier", "GOMP_barrier_cancel"};
+    if (place->owner == RUNTIME_CODE && capture->known.stripped_runtime.worker)
+        return is_stripped_barrier(capture, place) ? routine_named("GOMP_barrier") : NULL;
     for (size_t i = 0; place->owner == RUNTIME_CODE && i < COUNT_OF(names); i++) {
         uint64_t address;
         bool is_found =
@@ -113,8 +115,10 @@ const struct routine *routine_leading_to(struct capture *capture, const struct p
 
 static bool is_linked_runtime(struct capture *capture, const struct place *place)
 {
-    if (!in_executable(place) || !place->symbol)
+    if (!in_executable(place))
         return false;
+    if (!place->symbol)
+        return table_get(&capture->known.stripped_runtime.functions, place->function);
     if (matches_any(place->symbol, runtime_functions))
         return true;
     read_routines(capture, place);
@@ -142,6 +146,9 @@ static enum code_owner owner_outside_openmp(struct capture *capture, const struc
             return SYSTEM_CODE;
         return matches_any(module, mpi_modules) ? MPI_CODE : PROGRAM_CODE;
     }
+    const struct stripped_runtime *stripped = &capture->known.stripped_runtime;
+    if (stripped->worker && place->module && place->address >= stripped->libc)
+        return SYSTEM_CODE;
     if (!place->symbol || place->is_outlined)
         return PROGRAM_CODE;
     bool is_system =
@@ -157,6 +164,13 @@ void find_owner(struct capture *capture, struct captured_place *captured)
         place->owner = owner_outside_openmp(capture, place);
     else
         place->owner = captured->runtime == IN_AGENT ? AGENT_CODE : RUNTIME_CODE;
+}
+
+void find_owners_again(struct capture *capture)
+{
+    EACH (place, capture->known.listed_places)
+        find_owner(capture, place);
+    code_forget_data(&capture->code);
 }
 
 bool keeps_own_threads(const struct place *place)

@@ -50,8 +50,10 @@ const struct module *module_at(struct capture *capture, uint64_t address)
 
 static void find_symbol(struct capture *capture, struct place *place)
 {
-    uint64_t start;
+    uint64_t start = 0;
     const char *symbol = capture->host.symbol(capture->host.data, place->address, &start);
+    if (!symbol && !place->function)
+        place->function = start;
     /* In a stripped file the nearest symbol is often that of another function. */
     if (!symbol || start < place->function)
         return;
@@ -70,6 +72,7 @@ const struct place *place_at(struct capture *capture, uint64_t address)
         return &captured->place;
     captured = NEW(&known->arena, struct captured_place, 1);
     *table_at(&known->arena, &known->places, address) = captured;
+    PUSH(&known->arena, known->listed_places, captured);
     struct place *place = &captured->place;
     ompdx_code_info_t info;
     bool is_loaded = describe_code(capture, address, &info);

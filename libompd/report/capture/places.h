@@ -29,12 +29,18 @@ static inline bool in_executable(const struct place *place)
 /* owners.c */
 
 void find_owner(struct capture *capture, struct captured_place *place);
+/* For all known places, once a further runtime has been found. */
+void find_owners_again(struct capture *capture);
 /* The entry point of a runtime or the agent that starts there, or null. */
 const struct routine *routine_at(struct capture *capture, const struct place *place);
 /* The routine that has ended in a jump to the function of this place, or null. */
 const struct routine *routine_leading_to(struct capture *capture, const struct place *place);
 /* Whether a library starts threads for its own ends, which never run the program's code. */
 bool keeps_own_threads(const struct place *place);
+
+/* stripped_runtime.c */
+
+bool is_stripped_barrier(struct capture *capture, const struct place *place);
 
 /* names.c */
 

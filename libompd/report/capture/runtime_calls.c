@@ -4,6 +4,8 @@
 static bool thread_was_started_by_program(const struct thread *thread)
 {
     const struct view *view = view_of(thread);
+    if (captured_thread(thread)->unread_starter != NOT_RUNTIME)
+        return false;
     return !view || (!view->idle && !works_for(thread, view->runtime));
 }
 

@@ -55,7 +55,7 @@ static ompd_rc_t open_space(struct capture *capture)
     return library->extended ? library->ompdx_use_version(space, OMPDX_VERSION) : ompd_rc_ok;
 }
 
-static void add_runtime(struct capture *capture, const ompdx_runtime_info_t *info)
+void add_runtime(struct capture *capture, const ompdx_runtime_info_t *info)
 {
     struct arena *arena = ARENA(capture);
     const char *executable = capture->snapshot->process.executable;

@@ -10,8 +10,7 @@ static enum call_kind call_kind_of(const struct scope *scope)
     return routine ? routine->kind : CALL_OTHER;
 }
 
-/* The runtime that a scope has entered, behind the agent. */
-static int entered_runtime(const struct scope *scope)
+int entered_runtime(const struct scope *scope)
 {
     const struct frame *frames = scope->thread->frames.items;
     size_t index = captured_scope(scope)->call.caller - 1;
@@ -86,6 +85,9 @@ static void interpret(struct capture *capture, scope_list inner, const struct sc
                (scope->kind == SCOPE_REGION && is_base_of_team(outer, captured->runtime))) {
         scope->kind = SCOPE_TEAMS;
     }
+    if (kind == CALL_FORK && is_unread(capture, captured->runtime) &&
+        runs_function(capture, scope, call_argument(capture, &captured_scope(outer)->call)))
+        scope->kind = SCOPE_REGION;
     bool call_names_it = kind == CALL_FORK ? scope->kind == SCOPE_REGION : kind == CALL_TEAMS;
     if (!captured->entry && call_names_it)
         captured->entry = call_argument(capture, &captured_scope(outer)->call);
@@ -126,7 +128,9 @@ static struct scope *region_without_frames(struct capture *capture, const struct
         (inner.count && inner.items[0]->kind != SCOPE_TASK))
         return NULL;
     int runtime = entered_runtime(outer);
-    bool is_member = is_workers_base(outer) && works_for(thread, runtime);
+    /* Only memory tells an idle worker from one at the end of a region. */
+    bool is_member =
+        is_workers_base(outer) && works_for(thread, runtime) && !is_unread(capture, runtime);
     bool has_forked =
         call_kind_of(outer) == CALL_FORK ||
         (call_kind_of(outer) == CALL_OTHER && has_unseen_team(thread, runtime, scopes, inner));

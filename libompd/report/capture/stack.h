@@ -47,7 +47,18 @@ bool kept_argument(struct capture *capture, const struct thread *thread,
                    const struct runtime_call *call, const struct instruction *earlier,
                    enum naming_argument argument, size_t size, uint64_t *value);
 
+/* unread.c */
+bool is_unread(const struct capture *capture, int runtime);
+void find_unread_starter(struct capture *capture, struct thread *thread);
+/* An unknown runtime may call a region's code from any of its functions, as it calls tasks. So only
+ * the function that was forked tells the two apart. */
+bool runs_function(struct capture *capture, const struct scope *scope, uint64_t function);
+/* For a thread whose routine waits in that way. Only the kernel can show that it is blocked. */
+void read_unread_wait(struct capture *capture, struct thread *thread, enum wait_kind kind);
+
 /* scopes.c */
+/* The runtime that a scope has entered, behind the agent. */
+int entered_runtime(const struct scope *scope);
 void find_scopes(struct capture *capture, struct thread *thread);
 
 #endif

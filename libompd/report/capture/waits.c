@@ -260,6 +260,27 @@ static void read_buffer_wait(struct capture *capture, struct thread *thread)
     note_wait(capture, thread, &info);
 }
 
+static bool never_waits(const struct routine *routine)
+{
+    return routine->role == ROLE_CLOSES || routine->role == ROLE_TRIES;
+}
+
+/* A primary that has left its region's code, and sleeps or spins, waits for the others to end. */
+static enum state infer_unread_state(struct capture *capture, struct thread *thread,
+                                     const struct runtime_call *call, bool is_at_edge)
+{
+    const struct wait_form *form = &forms[is_at_edge ? CALL_BARRIER : call->routine->kind];
+    if (!form->kind || never_waits(call->routine))
+        return STATE_RUNTIME;
+    if (may_be_working(call->routine) && !thread->is_asleep)
+        return STATE_RUNTIME;
+    read_unread_wait(capture, thread, form->kind);
+    thread->wait.ends_region = is_at_edge;
+    if (is_lock_wait(form->kind) && form != &forms[CALL_DOACROSS])
+        thread->wait.object = lock_argument(capture, thread, call);
+    return form->state;
+}
+
 static enum state infer_state(struct capture *capture, struct thread *thread)
 {
     const struct scope *innermost = thread->scopes.items[0];
@@ -274,16 +295,18 @@ static enum state infer_state(struct capture *capture, struct thread *thread)
             read_system_wait(capture, thread);
         if (!thread->wait.kind)
             read_spin(capture, thread);
-        return member && capture->library.extended ? STATE_WORKING : STATE_UNKNOWN;
+        bool is_in_construct = member || is_unread(capture, captured_scope(innermost)->runtime);
+        return is_in_construct && capture->library.extended ? STATE_WORKING : STATE_UNKNOWN;
     }
+    if (is_unread(capture, entered_runtime(caller)))
+        return infer_unread_state(capture, thread, call, is_at_edge);
     bool is_at_end = member && is_at_edge && view_of(thread)->arrival == AT_FINAL_BARRIER;
     enum wait_kind kind = is_at_end ? WAIT_BARRIER : forms[call->routine->kind].kind;
-    bool never_waits = call->routine->role == ROLE_CLOSES || call->routine->role == ROLE_TRIES;
     /* libgomp does not know a thread that only takes locks. */
     bool needs_region = !is_lock_wait(kind) || kind == WAIT_ORDERED;
     if (!kind && member && capture->library.extended)
         read_buffer_wait(capture, thread);
-    if (!kind || never_waits || (needs_region && !member))
+    if (!kind || never_waits(call->routine) || (needs_region && !member))
         return view_of(thread) ? STATE_RUNTIME : STATE_UNKNOWN;
     /* Its current task may be one that is only just beginning or ending. */
     if (kind == WAIT_BARRIER && thread->task != member->implicit)
@@ -328,7 +351,7 @@ static void find_edge(struct thread *thread)
         return;
     if (captured_thread(thread)->has_not_begun)
         innermost->edge = AT_START;
-    else if (thread->wait.blocked ||
+    else if ((thread->wait.blocked && thread->member) ||
              (thread->state == STATE_BARRIER && thread->state_certainty == EXACT))
         innermost->edge = AT_END;
 }

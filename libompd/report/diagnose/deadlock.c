@@ -66,8 +66,9 @@ static void add_wait(struct wait_graph *waits, const struct thread *thread)
 {
     const struct wait *wait = &thread->wait;
     struct node *node = node_of(waits, thread);
-    struct node *target = wait->kind == WAIT_BARRIER ? barrier_node(waits, thread->member->region)
-                                                     : releaser_of(waits, thread);
+    bool has_team = wait->kind == WAIT_BARRIER && thread->member;
+    struct node *target =
+        has_team ? barrier_node(waits, thread->member->region) : releaser_of(waits, thread);
     if (target)
         graph_edge(&waits->graph, node, target);
     EACH (task, wait->tasks)

@@ -69,6 +69,7 @@ static void diagnose_waits(struct diagnosis *diagnosis)
     diagnosis->is_stalled = is_stalled(snapshot);
     EACH (region, snapshot->regions)
         diagnose_team(diagnosis, region);
+    diagnose_unread_teams(diagnosis);
     diagnose_short_teams(diagnosis);
     if (has_finding(snapshot, is_fatal))
         return;

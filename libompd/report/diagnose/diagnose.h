@@ -37,5 +37,7 @@ void diagnose_oversubscription(struct diagnosis *diagnosis);
 
 /* teams.c */
 void diagnose_team(struct diagnosis *diagnosis, struct region *region);
+/* For the regions that only stacks show. */
+void diagnose_unread_teams(struct diagnosis *diagnosis);
 
 #endif

@@ -24,7 +24,8 @@ static bool seems_stuck(const struct snapshot *snapshot, const struct thread *th
 /* Such a thread waits only because its teammates or their tasks have not finished. */
 static bool waits_for_team(const struct thread *thread)
 {
-    return thread->wait.kind == WAIT_BARRIER || is_task_wait(thread->wait.kind);
+    return thread->wait.kind == WAIT_BARRIER || is_task_wait(thread->wait.kind) ||
+           is_resting_worker(thread);
 }
 
 /* Every barrier has such a last moment, so only time can show that the runtime is at fault. */
@@ -78,7 +79,8 @@ void diagnose_stall(struct diagnosis *diagnosis)
         return;
     struct finding *finding = snapshot_add_finding(diagnosis->snapshot, FINDING_STALL, INFERRED);
     finding->nothing_goes_on = true;
-    finding->blames_runtime = blames_runtime;
+    /* Without its memory, tasks and events that the runtime rightly waits for cannot be seen. */
+    finding->blames_runtime = blames_runtime && !has_unreadable_runtime(diagnosis->snapshot);
     EACH (thread, diagnosis->snapshot->threads) {
         if (!is_part_of_the_program(thread))
             continue;

@@ -66,38 +66,51 @@ static void diagnose_mismatch(struct diagnosis *diagnosis, struct region *region
     finding->waiters = waiters;
 }
 
+static bool any_lasts(thread_list threads)
+{
+    EACH (thread, threads)
+        if (!is_passing(thread))
+            return true;
+    return false;
+}
+
+/* Null if the late ones are not the cause, or another finding says more. */
+static struct finding *diagnose_straggler(struct diagnosis *diagnosis, thread_list late,
+                                          thread_list waiters)
+{
+    bool any_works = false, any_spins = false;
+    EACH (thread, late) {
+        if (diagnosis->is_deadlocked[thread->index])
+            return NULL;
+        any_spins |= thread->wait.kind == WAIT_SPIN;
+        any_works |= !is_lock_wait(thread->wait.kind) || !thread->wait.blocked;
+    }
+    /* A stall says more. A thread that spins is a straggler too, since it looks busy. */
+    if (!any_works || (diagnosis->is_stalled && !any_spins))
+        return NULL;
+    struct finding *finding =
+        snapshot_add_finding(diagnosis->snapshot, FINDING_STRAGGLER, INFERRED);
+    finding->threads = late;
+    finding->waiters = waiters;
+    return finding;
+}
+
 static void diagnose_barrier(struct diagnosis *diagnosis, struct region *region)
 {
     thread_list waiters = {0}, late = {0};
-    size_t contending = 0;
-    bool is_explained = false, any_lasts = false, any_spins = false;
     EACH_MEMBER (member, region) {
-        struct thread *thread = member->thread;
         /* One that waits at an inner region's barrier is explained there. */
-        if (is_held_at_barrier(member)) {
-            any_lasts |= !is_passing(thread);
-            PUSH(diagnosis->arena, waiters, thread);
-        } else if (thread && thread->wait.kind != WAIT_BARRIER) {
-            is_explained |= diagnosis->is_deadlocked[thread->index];
-            any_spins |= thread->wait.kind == WAIT_SPIN;
-            contending += is_lock_wait(thread->wait.kind) && thread->wait.blocked;
-            PUSH(diagnosis->arena, late, thread);
-        }
+        if (is_held_at_barrier(member))
+            PUSH(diagnosis->arena, waiters, member->thread);
+        else if (member->thread && member->thread->wait.kind != WAIT_BARRIER)
+            PUSH(diagnosis->arena, late, member->thread);
     }
-    if (!any_lasts)
+    if (!any_lasts(waiters))
         return;
     diagnose_mismatch(diagnosis, region, waiters);
-    /* Those that only wait for locks are not the cause. */
-    if (late.count == contending || is_explained)
-        return;
-    /* A stall says more. A thread that spins is a straggler too, since it looks busy. */
-    if (diagnosis->is_stalled && !any_spins)
-        return;
-    struct finding *finding =
-        snapshot_add_finding(diagnosis->snapshot, FINDING_STRAGGLER, INFERRED);
-    finding->region = region;
-    finding->threads = late;
-    finding->waiters = waiters;
+    struct finding *straggler = diagnose_straggler(diagnosis, late, waiters);
+    if (straggler)
+        straggler->region = region;
 }
 
 static struct task *first_detached_task(const struct snapshot *snapshot,
@@ -138,4 +151,51 @@ void diagnose_team(struct diagnosis *diagnosis, struct region *region)
         return;
     diagnose_barrier(diagnosis, region);
     diagnose_events(diagnosis, region);
+}
+
+/* Threads are in one team if the same thread has forked the code of their innermost regions. */
+static uint64_t unread_team_key(const struct thread *thread, void *unused)
+{
+    const struct scope *scope = region_on_stack(thread);
+    (void)unused;
+    return hash_word((uint64_t)scope->forker->lwp, entry_of(scope->construct));
+}
+
+static void diagnose_unread_team(struct diagnosis *diagnosis, thread_list team, thread_list resting)
+{
+    thread_list waiters = {0}, late = {0};
+    EACH (thread, team) {
+        if (thread->wait.kind == WAIT_BARRIER)
+            PUSH(diagnosis->arena, waiters, thread);
+        else
+            PUSH(diagnosis->arena, late, thread);
+    }
+    /* Workers may rest because the team has not needed them. But few teams have one thread. */
+    if (team.count == 1 && !waiters.count)
+        waiters = resting;
+    struct finding *straggler =
+        any_lasts(waiters) ? diagnose_straggler(diagnosis, late, waiters) : NULL;
+    if (straggler)
+        straggler->scope = region_on_stack(team.items[0]);
+}
+
+void diagnose_unread_teams(struct diagnosis *diagnosis)
+{
+    thread_list placed = {0}, resting = {0};
+    bool any_unplaced = false;
+    EACH (thread, diagnosis->snapshot->threads) {
+        const struct scope *scope = region_on_stack(thread);
+        if (scope && scope->forker)
+            PUSH(diagnosis->arena, placed, thread);
+        else if (is_resting_worker(thread))
+            PUSH(diagnosis->arena, resting, thread);
+        else
+            any_unplaced |= thread->scopes.count > 1;
+    }
+    group_list teams = group_threads(diagnosis->arena, placed, unread_team_key, NULL);
+    /* The resting workers may then belong to other work. */
+    if (any_unplaced || teams.count > 1)
+        resting.count = 0;
+    EACH (team, teams)
+        diagnose_unread_team(diagnosis, *team, resting);
 }

@@ -31,6 +31,7 @@ struct finding {
     enum cause cause;    /* of a crash */
     bool may_recover;    /* from a crash, since the signal's handler can still return */
     struct region *region;
+    const struct scope *scope; /* in place of a region that only stacks show */
     struct task *task;
     const struct cpu_pool *pool; /* of an oversubscription */
     bool blames_runtime;         /* for a stall */

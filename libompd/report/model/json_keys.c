@@ -146,6 +146,7 @@ static void scope_keys(struct fields fields, void *structure)
     fields = optional(fields);
     TIE_NAME(fields, "edge", scope->edge, edges);
     tie_construct(fields, &scope->construct);
+    tie_thread(fields, "forked_by", &scope->forker);
     if (scope->kind == SCOPE_TARGET) {
         tie_flag(fields, "on_host", &scope->device.is_host);
         tie_number(fields, "device", &scope->device.number, -1);

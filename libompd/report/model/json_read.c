@@ -200,8 +200,6 @@ static void link_thread(struct snapshot *snapshot, struct thread *thread)
         thread->wait = (struct wait){0};
     if (thread->runtime >= (int)snapshot->runtimes.count)
         thread->runtime = -1;
-    if (thread->wait.kind == WAIT_BARRIER && !thread->member)
-        thread->wait.blocked = false;
     if (snapshot->is_from_first_release) {
         thread->wait.certainty = INFERRED;
         thread->wait.identity = thread->wait.object;

@@ -151,3 +151,11 @@ bool is_proven_at_once(const struct finding *finding)
     return finding->kind >= FINDING_CRASH && finding->kind <= FINDING_LOST_TEAM &&
            !finding->may_recover;
 }
+
+bool has_unreadable_runtime(const struct snapshot *snapshot)
+{
+    EACH (runtime, snapshot->runtimes)
+        if (runtime->status == RUNTIME_UNREADABLE)
+            return true;
+    return false;
+}

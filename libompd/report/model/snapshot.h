@@ -148,6 +148,7 @@ void snapshot_add_problem(struct snapshot *snapshot, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 struct finding *snapshot_add_finding(struct snapshot *snapshot, enum finding_kind kind,
                                      enum certainty certainty);
+bool has_unreadable_runtime(const struct snapshot *snapshot);
 /* By thread index: whether it causes some finding. */
 bool *mark_causes(struct snapshot *snapshot);
 /* Frees all that it holds, and leaves it empty. */

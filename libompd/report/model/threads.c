@@ -56,6 +56,24 @@ bool is_worker(const struct thread *thread)
     return outermost ? thread_num_of(outermost) != 0 : thread->state == STATE_IDLE;
 }
 
+bool is_resting_worker(const struct thread *thread)
+{
+    if (thread->is_openmp != CANNOT_TELL || thread->state != STATE_RUNTIME)
+        return false;
+    for (size_t i = 0; i < thread->frames.count; i++)
+        if (!thread->frames.items[i].hidden)
+            return false;
+    return thread->scopes.count == 1;
+}
+
+const struct scope *region_on_stack(const struct thread *thread)
+{
+    EACH (scope, thread->scopes)
+        if (scope->kind == SCOPE_REGION && (scope->forker || thread->is_openmp == CANNOT_TELL))
+            return scope;
+    return NULL;
+}
+
 bool is_in_target_region(const struct thread *thread)
 {
     EACH (scope, thread->scopes)

@@ -140,7 +140,8 @@ struct scope {
     enum region_edge edge;
     struct task *task; /* null if memory and the stack could not be matched */
     const struct construct *construct;
-    struct device device; /* of SCOPE_TARGET */
+    struct device device;  /* of SCOPE_TARGET */
+    struct thread *forker; /* of a region that only stacks show; null if it is not known */
 };
 
 typedef VECTOR(struct scope *) scope_list;
@@ -247,6 +248,10 @@ bool is_worker(const struct thread *thread);
 /* Idle workers and service threads go on only if another thread gives them work. */
 bool is_part_of_the_program(const struct thread *thread);
 bool moves_the_program(const struct thread *thread);
+/* A worker of a runtime that cannot be read, which is idle or at the end of a region. */
+bool is_resting_worker(const struct thread *thread);
+/* The innermost region of a thread that no runtime's memory places, or null. */
+const struct scope *region_on_stack(const struct thread *thread);
 bool is_in_target_region(const struct thread *thread);
 /* The target region that a task has called, or null. */
 const struct scope *target_launched_by(const struct task *task);

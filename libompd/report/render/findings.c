@@ -57,8 +57,10 @@ static const char *mismatch_message(struct output *output, const struct finding 
 
 static const char *straggler_message(struct output *output, const struct finding *finding)
 {
-    return TEXT(output, "Straggler in the %s: %s. Meanwhile %s.",
-                region_text(output, finding->region), activities_text(output, finding->threads),
+    const char *region =
+        finding->scope ? scope_text(output, finding->scope) : region_text(output, finding->region);
+    return TEXT(output, "Straggler in the %s: %s. Meanwhile %s.", region,
+                activities_text(output, finding->threads),
                 activities_text(output, finding->waiters));
 }
 

@@ -91,6 +91,18 @@ static const struct scope *forking_scope(struct tracer *tracer, const struct reg
     return scope ? outer_scope(scope) : NULL;
 }
 
+/* The same for a region that only stacks show. */
+static const struct scope *forking_scope_on_stack(struct tracer *tracer, const struct scope *region)
+{
+    EACH (scope, region->forker->scopes)
+        if (scope->forker == region->forker &&
+            entry_of(scope->construct) == entry_of(region->construct)) {
+            add_label(tracer, TEXT(tracer->output, "forked by thread %d~", scope->thread->number));
+            return outer_scope(scope);
+        }
+    return NULL;
+}
+
 static bool is_deferred(const struct task *task)
 {
     return task && task->kind == TASK_EXPLICIT && !task->undeferred;
@@ -109,6 +121,8 @@ static const struct scope *logical_parent(struct tracer *tracer, const struct sc
     }
     if (task && task->kind == TASK_IMPLICIT && task->thread_num != 0)
         return forking_scope(tracer, task->region, scope->thread);
+    if (scope->forker && scope->forker != scope->thread)
+        return forking_scope_on_stack(tracer, scope);
     /* A worker whose stack could not be matched still has its team. */
     const struct member *outermost =
         scope->kind == SCOPE_BASE ? outermost_member(scope->thread) : NULL;
@@ -121,7 +135,7 @@ logical_trace trace_logically(struct output *output, const struct thread *thread
 {
     struct tracer tracer = {.output = output};
     /* Damaged teams could lead round in a circle. */
-    size_t jumps_left = output->snapshot->regions.count + 1;
+    size_t jumps_left = output->snapshot->regions.count + output->snapshot->threads.count;
     for (const struct scope *scope = thread->scopes.items[0], *next; scope && jumps_left;
          scope = next) {
         add_scope(&tracer, scope);

@@ -121,6 +121,8 @@ static const char *bare_state_text(struct output *output, const struct thread *t
         return "starting~";
     if (thread->is_helper && thread->state == STATE_IDLE)
         return "hidden helper, idle";
+    if (is_resting_worker(thread))
+        return "idle or at the end of a region~";
     if (thread->state)
         return TEXT(output, "%s%s", state_names[thread->state],
                     certainty_mark(thread->state_certainty));
@@ -165,6 +167,8 @@ static const char *doing_text(struct output *output, const struct thread *thread
         return "idle";
     if (is_starting(thread))
         return "starting";
+    if (is_resting_worker(thread))
+        return "idle or at the end of a region";
     if (thread->state == STATE_RUNTIME)
         return "inside the runtime";
     if (thread->is_asleep)

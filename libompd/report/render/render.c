@@ -167,7 +167,7 @@ void render_report(struct output *output)
     }
     say_heading(output, "Regions and tasks");
     const char *obstacle = obstacle_text(output);
-    if (obstacle)
+    if (obstacle && !has_unreadable_runtime(snapshot))
         SAY(output, "%s\n", obstacle);
     else
         render_tree(output);

@@ -188,6 +188,33 @@ static void say_regions(const struct tree *tree, region_list regions, int depth)
     }
 }
 
+static const char *state_and_place(struct output *output, const struct thread *thread)
+{
+    return TEXT(output, "%s%s", state_text(output, thread), where_text(output, thread));
+}
+
+static const char *region_on_stack_text(struct output *output, const struct thread *thread)
+{
+    const struct scope *scope = region_on_stack(thread);
+    if (!scope->forker)
+        return scope_text(output, scope);
+    return TEXT(output, "%s, forked by thread %d~", scope_text(output, scope),
+                scope->forker->number);
+}
+
+/* Stacks do not tell levels or thread numbers, so each thread is under its innermost region. */
+static void say_regions_on_stacks(struct output *output, thread_list threads)
+{
+    group_list regions = group_by_phrase(output, threads, region_on_stack_text);
+    EACH (region, regions) {
+        SAY(output, "%s\n", region_on_stack_text(output, region->items[0]));
+        group_list groups = group_by_phrase(output, *region, state_and_place);
+        EACH (group, groups)
+            SAY(output, "  %s: %s\n", threads_text(output, *group),
+                state_and_place(output, group->items[0]));
+    }
+}
+
 void render_tree(struct output *output)
 {
     struct tree tree = {output, NULL};
@@ -208,10 +235,14 @@ void render_tree(struct output *output)
     EACH (regions, roots)
         say_regions(&tree, *regions, 0);
 
-    thread_list outside = {0};
-    EACH (thread, output->snapshot->threads)
-        if (!thread->member)
+    thread_list on_stacks = {0}, outside = {0};
+    EACH (thread, output->snapshot->threads) {
+        if (region_on_stack(thread))
+            PUSH(ARENA_OF(output), on_stacks, thread);
+        else if (!thread->member)
             PUSH(ARENA_OF(output), outside, thread);
+    }
+    say_regions_on_stacks(output, on_stacks);
     group_list groups = group_by_phrase(output, outside, state_text);
     EACH (group, groups)
         SAY(output, "%s: %s\n", threads_text(output, *group), state_text(output, group->items[0]));
