@@ -167,9 +167,7 @@ def _step_once() -> bool:
         if outcome == "event":
             is_entering = True
             outcome = _enter_body() or _leave_runtime(code)
-        elif _in_runtime(frame, code) or (
-            not frame.find_sal().symtab and _caller_in_runtime(code)
-        ):
+        elif _in_runtime(frame, code) or (not frame.find_sal().symtab and _caller_in_runtime(code)):
             is_entering = False
             outcome = _leave_runtime(code)
         elif (outcome == "waypoint" and not (move and _starts_line(frame))) or (

@@ -170,6 +170,21 @@ SCENARIO(late_in_target)
     }
 }
 
+/* Its inner loop is short and polls memory, but each turn gets something done. */
+SCENARIO(atomic_updates)
+{
+    expect(2);
+#pragma omp parallel num_threads(2)
+    {
+        arrive();
+        while (omp_get_thread_num() == 1) {
+            int old = __atomic_load_n(&result, __ATOMIC_RELAXED);
+            while (!__sync_bool_compare_and_swap(&result, old, old ^ 1))
+                old = __atomic_load_n(&result, __ATOMIC_RELAXED);
+        }
+    }
+}
+
 static volatile int workers_linger;
 
 /* libgomp's workers call this after their last barrier, and before they clear their records. */

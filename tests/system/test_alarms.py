@@ -50,6 +50,12 @@ def test_cancellation_is_no_mismatch(build, start):
     assert set(kinds(tools.report_of("-p", program.pid))) <= {"straggler"}
 
 
+@pytest.mark.parametrize("build", builds.optimized_too(BOTH), ids=str)
+def test_a_loop_that_retries_an_update_is_no_spin(build, start):
+    reports = tools.snapshots(start(build, "alarms.c", "atomic_updates", **PASSIVE), 10)
+    assert {kind for report in reports for kind in kinds(report)} == {"straggler"}
+
+
 def test_a_worker_that_outlives_its_team_is_not_in_the_next(start):
     program = start(GCC, "alarms.c", "worker_outlives_team", **PASSIVE)
     report = tools.report_of("-p", program.pid)

@@ -148,7 +148,7 @@ def test_an_unknown_layout_is_refused(start, tmp_path):
     report = tools.report_of("-p", program.pid, status=1)
     assert not report["regions"] and {thread["openmp"] for thread in report["threads"]} == {None}
     assert "omp_in_final" in report["runtimes"][0]["problem"]
-    (line,) = tools.attached(program, "ompd tree")[0].splitlines()
+    (line,) = tools.attached(program, "ompd parallel")[0].splitlines()
     assert "cannot be read" in line and "Supported are" in line
 
 

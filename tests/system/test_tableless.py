@@ -4,27 +4,13 @@ import struct
 
 import pytest
 from harness import builds, tools
-from harness.builds import CLANG, output_of
+from harness.builds import CLANG, RETURN, changed_runtime
 from harness.client import code_of
 from harness.truth import Score, Truth
 
 PARTIAL = 1
-RETURN = b"\xc3"
 TEAM_SIZE_OFFSET = 524
 ON_ONE = builds.without_a_table(CLANG)[-1:]
-
-
-def changed_runtime(build, path, function, change):
-    """The variables that load a copy of the runtime, in which one function has other code."""
-    lines = output_of("nm", "-DS", "--without-symbol-versions", build.runtime_file()).splitlines()
-    words = next(line.split() for line in lines if line.endswith(f" {function}"))
-    start, size = int(words[0], 16), int(words[1], 16)
-    image = build.runtime_file().read_bytes()
-    code = image[start : start + size]
-    assert change(code) != code
-    path.write_bytes(image[:start] + change(code).ljust(size, RETURN) + image[start + size :])
-    (path.parent / "libomp.so.5").symlink_to(path)
-    return {"LD_PRELOAD": str(path), "LD_LIBRARY_PATH": str(path.parent)}
 
 
 @pytest.mark.parametrize("build", ON_ONE, ids=str)

@@ -4,14 +4,18 @@ import json
 import re
 
 import pytest
-from harness import tools
-from harness.builds import BUILD, GCC, PROGRAMS, make_once, output_of
+from harness import builds, tools
+from harness.builds import BOTH, BUILD, GCC, PROGRAMS, RETURN, make_once, output_of
 from test_findings import check_finding
 
 PARTIAL = 1
 SOURCES = [PROGRAMS / name for name in ("plain_hangs.c", "record.c")]
 FOREIGN = [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O0"), ("clang", "-O2")]
-STRIPPED = [("gcc", "-O2", "-static"), ("gcc", "-O0", "-static-pie"), ("gcc", "-O2", "-l:libgomp.a")]
+STRIPPED = [
+    ("gcc", "-O2", "-static"),
+    ("gcc", "-O0", "-static-pie"),
+    ("gcc", "-O2", "-l:libgomp.a"),
+]
 every_build = pytest.mark.parametrize("words", FOREIGN + STRIPPED, ids="".join)
 
 
@@ -89,6 +93,18 @@ def test_every_view_shows_the_region(hang, tmp_path):
     for view in (text, tree):
         assert re.search(r"parallel region .*at plain_hangs.c:\d+~, forked by thread \d~", view)
     assert text.count("forked by thread 0~") == 3
+
+
+@pytest.mark.parametrize("scenario", ["straggler", "primary_straggles", "in_reduction"])
+@pytest.mark.parametrize("build", builds.optimized_too(BOTH), ids=str)
+def test_a_real_runtime_that_is_refused(build, scenario, start, tmp_path):
+    """A function that shows the layout, and that the program does not call, is taken away."""
+    function = "omp_get_level" if build.kind == "libgomp" else "__kmpc_get_default_allocator"
+    runtime = builds.changed_runtime(build, tmp_path / "runtime.so", function, lambda _: RETURN)
+    program = start(build, "stalls.c", scenario, OMP_WAIT_POLICY="passive", **runtime)
+    for report in live_and_core(program):
+        assert report["runtimes"][0]["status"] == "unreadable"
+        assert check_finding(program, report)["certainty"] == "inferred"
 
 
 def test_a_process_without_openmp(launch):

@@ -1,6 +1,6 @@
 /* Whose code a place is. A routine is known by its module and its address, or by a name that is
  * reserved, never by a pattern that a function of the program could match. */
-#include "report/capture/places.h"
+#include "report/capture/stack.h"
 
 #include <string.h>
 
@@ -97,10 +97,13 @@ const struct routine *routine_at(struct capture *capture, const struct place *pl
  * locks and barriers then show only by the function that they have jumped to. */
 const struct routine *routine_leading_to(struct capture *capture, const struct place *place)
 {
-    static const char *const names[] = {"omp_set_lock", "GOMP_barrier", "GOMP_barrier_cancel"};
+    static const char *const names[] = {"omp_set_lock", "GOMP_barrier", "GOMP_barrier_cancel",
+                                        "GOMP_parallel"};
+    /* Where memory can be read, it shows a fork better. */
+    size_t count = COUNT_OF(names) - !is_unread(capture, runtime_of(place));
     if (place->owner == RUNTIME_CODE && capture->known.stripped_runtime.worker)
-        return is_stripped_barrier(capture, place) ? routine_named("GOMP_barrier") : NULL;
-    for (size_t i = 0; place->owner == RUNTIME_CODE && i < COUNT_OF(names); i++) {
+        return stripped_routine_leading_to(capture, place);
+    for (size_t i = 0; place->owner == RUNTIME_CODE && i < count; i++) {
         uint64_t address;
         bool is_found =
             in_executable(place)

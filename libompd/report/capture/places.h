@@ -40,7 +40,8 @@ bool keeps_own_threads(const struct place *place);
 
 /* stripped_runtime.c */
 
-bool is_stripped_barrier(struct capture *capture, const struct place *place);
+const struct routine *stripped_routine_leading_to(struct capture *capture,
+                                                  const struct place *place);
 
 /* names.c */
 

@@ -53,6 +53,8 @@ void find_unread_starter(struct capture *capture, struct thread *thread);
 /* An unknown runtime may call a region's code from any of its functions, as it calls tasks. So only
  * the function that was forked tells the two apart. */
 bool runs_function(struct capture *capture, const struct scope *scope, uint64_t function);
+/* Whether one of the frames inside `caller` does. */
+bool calls_through_pointer(struct capture *capture, const struct thread *thread, size_t caller);
 /* For a thread whose routine waits in that way. Only the kernel can show that it is blocked. */
 void read_unread_wait(struct capture *capture, struct thread *thread, enum wait_kind kind);
 

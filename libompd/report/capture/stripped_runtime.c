@@ -159,7 +159,7 @@ static bool makes_system_calls(struct capture *capture, uint64_t function)
 }
 
 /* The routine for a region's last barrier ends in a jump to the one for all of a team's. */
-bool is_stripped_barrier(struct capture *capture, const struct place *place)
+static bool is_team_barrier(struct capture *capture, const struct place *place)
 {
     step_list steps = function_steps(&capture->code, capture->known.stripped_runtime.worker);
     for (size_t i = 0; i < steps.count; i++) {
@@ -168,4 +168,12 @@ bool is_stripped_barrier(struct capture *capture, const struct place *place)
             return makes_system_calls(capture, place->function);
     }
     return false;
+}
+
+const struct routine *stripped_routine_leading_to(struct capture *capture,
+                                                  const struct place *place)
+{
+    if (jumps_to(&capture->code, capture->known.stripped_runtime.fork, place->function))
+        return routine_named("GOMP_parallel");
+    return is_team_barrier(capture, place) ? routine_named("GOMP_barrier") : NULL;
 }

@@ -36,8 +36,8 @@ bool runs_function(struct capture *capture, const struct scope *scope, uint64_t 
 
 /* All the runs of one region's code. */
 struct fork {
-    uint64_t entry;
-    struct thread *forker; /* null if there are several */
+    struct captured_scope *scope; /* of the first forker; its entry may be unknown */
+    struct thread *forker;        /* null if there are several */
 };
 
 typedef VECTOR(struct fork *) fork_list;
@@ -46,12 +46,12 @@ static void note_fork(struct capture *capture, fork_list *forks, struct scope *s
 {
     scope->forker = scope->thread;
     EACH (known, *forks)
-        if (known->entry == captured_scope(scope)->entry) {
+        if (known->scope->entry == captured_scope(scope)->entry) {
             known->forker = NULL;
             return;
         }
     struct fork *fork = NEW(ARENA(capture), struct fork, 1);
-    *fork = (struct fork){captured_scope(scope)->entry, scope->thread};
+    *fork = (struct fork){captured_scope(scope), scope->thread};
     PUSH(ARENA(capture), *forks, fork);
 }
 
@@ -59,11 +59,12 @@ static const struct fork *fork_of(struct capture *capture, fork_list forks,
                                   const struct scope *scope)
 {
     EACH (fork, forks)
-        if (runs_function(capture, scope, fork->entry))
+        if (runs_function(capture, scope, fork->scope->entry))
             return fork;
-    /* A region's code that has jumped through a pointer has left no trace of itself. */
-    bool is_traceless = scope->kind == SCOPE_REGION && !captured_scope(scope)->entry;
-    return is_traceless && forks.count == 1 ? forks.items[0] : NULL;
+    if (forks.count != 1 || scope->kind != SCOPE_REGION)
+        return NULL;
+    /* Jumps can erase every trace of the region's code, on either stack. */
+    return !captured_scope(scope)->entry || !forks.items[0]->scope->entry ? forks.items[0] : NULL;
 }
 
 static void join_fork(struct capture *capture, fork_list forks, struct scope *scope)
@@ -71,9 +72,11 @@ static void join_fork(struct capture *capture, fork_list forks, struct scope *sc
     const struct fork *fork = fork_of(capture, forks, scope);
     if (!fork)
         return;
+    if (!fork->scope->entry)
+        fork->scope->entry = captured_scope(scope)->entry;
     scope->kind = SCOPE_REGION;
     scope->forker = fork->forker;
-    captured_scope(scope)->entry = fork->entry;
+    captured_scope(scope)->entry = fork->scope->entry;
 }
 
 void join_unread_regions(struct capture *capture)
@@ -88,6 +91,16 @@ void join_unread_regions(struct capture *capture)
         if (count > 1 && captured_thread(thread)->unread_starter != NOT_RUNTIME)
             join_fork(capture, forks, thread->scopes.items[count - 2]);
     }
+}
+
+bool calls_through_pointer(struct capture *capture, const struct thread *thread, size_t caller)
+{
+    for (size_t i = 1; i < caller; i++) {
+        const struct instruction *call = call_before(&capture->code, thread->frames.items[i].pc);
+        if (call && !is_fixed(call->operand))
+            return true;
+    }
+    return false;
 }
 
 void read_unread_wait(struct capture *capture, struct thread *thread, enum wait_kind kind)

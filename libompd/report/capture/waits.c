@@ -274,6 +274,9 @@ static enum state infer_unread_state(struct capture *capture, struct thread *thr
         return STATE_RUNTIME;
     if (may_be_working(call->routine) && !thread->is_asleep)
         return STATE_RUNTIME;
+    /* The call may have run a task, which has jumped back into the runtime for another wait. */
+    if (is_task_wait(form->kind) && calls_through_pointer(capture, thread, call->caller))
+        return STATE_RUNTIME;
     read_unread_wait(capture, thread, form->kind);
     thread->wait.ends_region = is_at_edge;
     if (is_lock_wait(form->kind) && form != &forms[CALL_DOACROSS])

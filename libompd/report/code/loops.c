@@ -149,6 +149,32 @@ static bool settles(const struct code *code, const struct cycle *cycle, struct v
     return !reads_unsettled;
 }
 
+static uint64_t address_registers(struct operand operand)
+{
+    return (operand.base == CPU_NONE ? 0 : 1ULL << operand.base) |
+           (operand.index == CPU_NONE ? 0 : 1ULL << operand.index);
+}
+
+/* A loop that builds its atomic step on what it has just loaded is an update. It goes round again
+ * only if another thread has got ahead. A spin lock tries the same step each time. */
+static bool retries_update(const struct code *code, const struct cycle *cycle)
+{
+    struct variables variables = {0};
+    uint64_t loaded = 0;
+    for (size_t i = 0; i < 2 * cycle->length; i++) {
+        const struct instruction *instruction = &cycle->instructions[i % cycle->length];
+        uint64_t sources = sources_of(code, &variables, instruction);
+        uint64_t results = results_of(code, &variables, instruction);
+        bool is_atomic = instruction->flow == FLOW_ATOMIC;
+        if (is_atomic && sources & loaded & ~address_registers(instruction->accessed))
+            return true;
+        bool loads_shared = instruction->loads && !is_stack_slot(code, instruction->accessed);
+        bool passes_on = !is_atomic && (loads_shared || sources & loaded);
+        loaded = passes_on ? loaded | results : loaded & ~results;
+    }
+    return false;
+}
+
 /* The loads of pointers and of the frame's own slots only lead to the one that matters. */
 static uint64_t find_polled(struct code *code, const struct cycle *cycle,
                             struct constants constants)
@@ -172,7 +198,8 @@ bool find_spin_loop(struct code *code, uint64_t pc, const struct constants *regi
 {
     struct cycle cycle;
     struct variables variables = {0};
-    if (!find_cycle(code, pc, does_no_work, &cycle) || !settles(code, &cycle, &variables))
+    if (!find_cycle(code, pc, does_no_work, &cycle) || !settles(code, &cycle, &variables) ||
+        retries_update(code, &cycle))
         return false;
     bool loads = false, branches = false;
     for (size_t i = 0; i < cycle.length; i++) {

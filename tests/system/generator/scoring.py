@@ -22,8 +22,8 @@ def wait_outcome(thread, record, report):
     if not wait or wait["kind"] == "futex":
         is_called_working = (thread["state"], thread["state_certainty"]) == ("working", "exact")
         return "wrong" if is_called_working and record["waits"] in OPENMP_WAITS else "unknown"
-    # A doacross wait is a spin. Where the runtime cannot be found, that is all that can be seen.
-    if (record["waits"], wait["kind"]) == ("ordered", "spin") and not report["runtimes"]:
+    # A doacross wait is a spin. Where the runtime has no names, that is all that can be seen.
+    if (record["waits"], wait["kind"]) == ("ordered", "spin") and report["problems"]:
         return "unknown"
     if "name" in record and wait["name"] not in (None, record["name"]):
         return "wrong"

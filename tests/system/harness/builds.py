@@ -39,6 +39,7 @@ DRIVERS = {
     ("clang-19", ".cpp"): "clang++-19",
     ("clang-19", ".f90"): "flang-new-19",
 }
+RETURN = b"\xc3"
 EXTRA_FLAGS = {"gfortran": ["-cpp"], "flang-new-19": ["-cpp"]}
 
 
@@ -135,11 +136,14 @@ class Build:
         inputs = [PROGRAMS / name for name in (source, "record.c", "record.h")]
         return make_once(path, inputs, make)
 
+    @property
+    def soname(self):
+        return "libomp.so.5" if self.kind == "libomp" else "libgomp.so.1"
+
     def runtime_file(self):
-        soname = "libomp.so.5" if self.kind == "libomp" else "libgomp.so.1"
         if self.runtime == self.kind:
-            return system_library("clang" if self.kind == "libomp" else "gcc", soname)
-        return RUNTIMES / self.runtime / soname
+            return system_library("clang" if self.kind == "libomp" else "gcc", self.soname)
+        return RUNTIMES / self.runtime / self.soname
 
     def environment(self):
         prefixes = ("OMP_", "KMP_", "GOMP_", "LD_", "DEBUGINFOD")
@@ -191,3 +195,16 @@ def on_every_layout(builds):
         for build in on_every_runtime(builds)
         if f"{build.runtime}-stripped" not in OTHER_LIBOMPS
     ]
+
+
+def changed_runtime(build, path, function, change):
+    """The variables that load a copy of the runtime, in which one function has other code."""
+    lines = output_of("nm", "-DS", "--without-symbol-versions", build.runtime_file()).splitlines()
+    words = next(line.split() for line in lines if line.endswith(f" {function}"))
+    start, size = int(words[0], 16), int(words[1], 16)
+    image = build.runtime_file().read_bytes()
+    code = image[start : start + size]
+    assert change(code) != code
+    path.write_bytes(image[:start] + change(code).ljust(size, RETURN) + image[start + size :])
+    (path.parent / build.soname).symlink_to(path)
+    return {"LD_PRELOAD": str(path), "LD_LIBRARY_PATH": str(path.parent)}
