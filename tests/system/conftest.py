@@ -58,13 +58,16 @@ def start(launch):
 @pytest.fixture
 def open_space():
     """Opens a process through the standard calls. In the end all memory must be back."""
-    library, spaces = Library(LIBRARY), []
+    libraries, spaces = {}, []
 
-    def open_space(program):
-        spaces.append(Space(library, LiveProcess(program.pid)))
+    def open_space(program, version=None):
+        """`version` is that of OpenMP which the tool was written for."""
+        if version not in libraries:
+            libraries[version] = Library(LIBRARY, version)
+        spaces.append(Space(libraries[version], LiveProcess(program.pid)))
         return spaces[-1]
 
     yield open_space
     for space in spaces:
         space.close()
-    assert not library.blocks
+    assert not any(library.blocks for library in libraries.values())

@@ -6,8 +6,7 @@ import re
 import pytest
 from harness import builds
 from harness.builds import AGENT, BOTH, CLANG, GCC, LIBRARY, ROOT, output_of
-from harness.client import ADDRESS_SPACE, PARALLEL, TARGET, TASK, TEAMS, THREAD
-from harness.client import Library, LiveProcess, Space, code_of, or_none
+from harness.client import ADDRESS_SPACE, PARALLEL, TARGET, TASK, TEAMS, THREAD, code_of, or_none
 from harness.truth import line_finder
 
 EVERY = builds.on_every_layout(BOTH)
@@ -19,26 +18,11 @@ FOUR_PLACES = ",".join([f"{{{CPU}}}"] * 4)
 ROOMY = {"KMP_TEAMS_THREAD_LIMIT": "64"}
 
 
-@pytest.fixture
-def open_newest():
-    """Opens a process as a tool that was written for OpenMP 6.0."""
-    library, spaces = Library(LIBRARY, OPENMP_6_0), []
-
-    def open_newest(program):
-        spaces.append(Space(library, LiveProcess(program.pid)))
-        return spaces[-1]
-
-    yield open_newest
-    for space in spaces:
-        space.close()
-    assert not library.blocks
-
-
 @pytest.mark.parametrize("scenario", ["serial", "league 3 0", "league 3 2", "league 1 2"])
 @pytest.mark.parametrize("build", EVERY, ids=str)
-def test_leagues(build, scenario, start, open_newest):
+def test_leagues(build, scenario, start, open_space):
     program = start(build, "leagues.c", *scenario.split(), **ROOMY).stop()
-    space, records = open_newest(program), program.records("generator")
+    space, records = open_space(program, OPENMP_6_0), program.records("generator")
     assert records
     for true in records:
         thread = space.thread(true["lwp"])
@@ -57,9 +41,9 @@ def test_leagues(build, scenario, start, open_newest):
 
 
 @pytest.mark.parametrize("build", builds.on_every_layout([GCC]), ids=str)
-def test_the_target_scope(build, start, open_newest):
+def test_the_target_scope(build, start, open_space):
     program = start(build, "leagues.c", "target_in_team").stop()
-    space = open_newest(program)
+    space = open_space(program, OPENMP_6_0)
     region = space.region(space.thread(program.records("generator")[0]["lwp"]))
     assert GENERATORS[space.icv("team-generator-var", region, TARGET)] == "target"
     assert space.icv("levels-var", region, TARGET) == 0
@@ -67,9 +51,9 @@ def test_the_target_scope(build, start, open_newest):
 
 @pytest.mark.parametrize("scenario", ["serial", "spread"])
 @pytest.mark.parametrize("build", EVERY, ids=str)
-def test_places(build, scenario, start, open_newest):
+def test_places(build, scenario, start, open_space):
     program = start(build, "leagues.c", scenario, OMP_PLACES=FOUR_PLACES).stop()
-    space, records = open_newest(program), program.records("generator")
+    space, records = open_space(program, OPENMP_6_0), program.records("generator")
     assert {true["places"] for true in records} == {4 // len(records)}
     for true in records:
         thread, first = space.thread(true["lwp"]), true["first_place"]
@@ -131,9 +115,9 @@ def test_each_row_names_a_test(heading):
 
 
 @pytest.mark.parametrize("build", BOTH, ids=str)
-def test_the_tables_have_the_icvs_and_states(build, start, open_newest):
+def test_the_tables_have_the_icvs_and_states(build, start, open_space):
     program = start(build, "leagues.c", "spread", OMP_PLACES=FOUR_PLACES).stop()
-    space, column = open_newest(program), ["libomp", "libgomp"].index(build.kind)
+    space, column = open_space(program, OPENMP_6_0), ["libomp", "libgomp"].index(build.kind)
     rows = table("ICV").items()
     promised = {f"{name}-var" for name, row in rows if not row[column].startswith("no")}
     assert promised == {name for name in space.icvs if not name.startswith("ompd-")}

@@ -86,8 +86,12 @@ ompd_rc_t ompdx_get_lwp(ompd_address_space_handle_t *space, ompd_addr_t thread_p
 {
     REQUIRE(space, lwp);
     uint64_t offset;
-    TRY(process_thread_pointer_offset(&space->process, &offset));
-    return unlisted_is_bad_input(process_lwp_of(&space->process, thread_pointer - offset, lwp));
+    struct target_process *process = &space->process;
+    TRY(process_thread_pointer_offset(process, &offset));
+    TRY(pthreads_locate(&process->target, &process->loader, &process->pthreads));
+    ompd_rc_t rc =
+        pthreads_read_lwp(&process->target, &process->pthreads, thread_pointer - offset, lwp);
+    return rc == ompd_rc_ok ? rc : ompd_rc_bad_input;
 }
 
 ompd_rc_t ompd_get_thread_in_parallel(ompd_parallel_handle_t *parallel, int thread_num,

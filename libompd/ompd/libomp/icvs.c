@@ -68,8 +68,7 @@ static ompd_rc_t default_allocator(struct loaded_runtime *runtime,
     if (!kmp->allocator_offset) {
         struct code_facts facts;
         TRY(runtime_scan(runtime, "__kmpc_get_default_allocator", &facts));
-        if (facts.last_field <= kmp->layout.thread_teams_function.offset ||
-            facts.last_field >= kmp->layout.thread_tool_info)
+        if (!kmp_is_unpublished_offset(&kmp->layout, facts.last_field))
             return ompd_rc_unsupported;
         kmp->allocator_offset = (uint32_t)facts.last_field;
     }

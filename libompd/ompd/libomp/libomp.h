@@ -90,6 +90,12 @@ static inline bool kmp_is_since_18(const struct loaded_runtime *runtime)
     return kmp_exports(runtime, "__kmpc_set_thread_limit");
 }
 
+/* Whether an offset that code shows lies among a thread's members that the table leaves out. */
+static inline bool kmp_is_unpublished_offset(const struct kmp_layout *layout, uint64_t offset)
+{
+    return offset > layout->thread_teams_function.offset && offset < layout->thread_tool_info;
+}
+
 /* derive.c */
 /* The size of a structure or array that the runtime has allocated, or 0 if this is none. */
 int64_t kmp_block_size(const struct loaded_runtime *runtime, uint64_t address);

@@ -34,8 +34,7 @@ static ompd_rc_t find_partition(struct loaded_runtime *runtime)
     struct kmp *kmp = kmp_of(runtime);
     struct code_facts facts;
     TRY(runtime_scan(runtime, "omp_get_partition_num_places", &facts));
-    if (facts.int_pair <= kmp->layout.thread_teams_function.offset ||
-        facts.int_pair >= kmp->layout.thread_tool_info)
+    if (!kmp_is_unpublished_offset(&kmp->layout, facts.int_pair))
         return ompd_rc_unsupported;
     kmp->partition_offset = (uint32_t)facts.int_pair;
     return ompd_rc_ok;

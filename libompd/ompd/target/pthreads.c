@@ -154,15 +154,21 @@ ompd_rc_t pthreads_refresh(const struct target *target, struct pthreads *pthread
     return result;
 }
 
+ompd_rc_t pthreads_read_lwp(const struct target *target, const struct pthreads *pthreads,
+                            uint64_t pthread, int32_t *lwp)
+{
+    struct pthread_node node;
+    TRY(read_node(target, pthread + pthreads->list_offset, &node));
+    *lwp = node.lwp;
+    return node.lwp > 0 ? ompd_rc_ok : ompd_rc_unavailable;
+}
+
 ompd_rc_t pthreads_to_lwp(const struct target *target, struct pthreads *pthreads, uint64_t pthread,
                           int32_t *lwp)
 {
-    struct pthread_node node;
-    ompd_rc_t rc = read_node(target, pthread + pthreads->list_offset, &node);
-    if (rc == ompd_rc_ok) {
-        *lwp = node.lwp;
-        return node.lwp > 0 ? ompd_rc_ok : ompd_rc_unavailable;
-    }
+    ompd_rc_t rc = pthreads_read_lwp(target, pthreads, pthread, lwp);
+    if (rc == ompd_rc_ok || rc == ompd_rc_unavailable)
+        return rc;
     /* The stack was either freed or damaged. Only lists that are whole without it tell which. */
     uint64_t listed;
     pthreads->settled = false;

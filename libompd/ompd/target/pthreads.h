@@ -29,6 +29,10 @@ void pthreads_deinit(const struct target *target, struct pthreads *pthreads);
 /* Adds new threads to the maps. Those that have ended may stay in them. */
 ompd_rc_t pthreads_refresh(const struct target *target, struct pthreads *pthreads);
 
+/* From the record alone, so a wrong address costs no walk of the lists. */
+ompd_rc_t pthreads_read_lwp(const struct target *target, const struct pthreads *pthreads,
+                            uint64_t pthread, int32_t *lwp);
+
 /* These return `unavailable` for a thread that does not exist, and only if the lists are whole. */
 ompd_rc_t pthreads_from_lwp(const struct target *target, struct pthreads *pthreads, uint64_t lwp,
                             uint64_t *pthread);

@@ -126,7 +126,7 @@ const char *variable_name(struct capture *capture, enum wait_kind kind, uint64_t
     if (name)
         return name;
     name = source_name(arena, symbol, NULL);
-    /* The kernel is given a word somewhere inside a condition variable. */
-    bool is_whole = start == address || kind == WAIT_CONDITION;
+    /* The kernel is given a word somewhere inside a condition variable or a barrier. */
+    bool is_whole = start == address || kind == WAIT_CONDITION || kind == WAIT_PTHREAD_BARRIER;
     return is_whole ? name : arena_printf(arena, "%s+%" PRIu64, name, address - start);
 }
