@@ -58,12 +58,14 @@ void families_read(struct families *families)
     closedir(folder);
 }
 
-/* Python's wheels add a hash to the name of the runtime that they bring. */
-static bool maps_runtime(struct arena *arena, int pid)
+bool maps_runtime(int pid)
 {
-    static const char *const patterns[] = {"libgomp[.-]*", "libomp[.]so*", "libomp-[0-9a-f]*",
-                                           "libiomp5[.-]*"};
-    FILE *file = fopen(arena_printf(arena, "/proc/%d/maps", pid), "re");
+    /* Python's wheels add a hash to the name of the runtime that they bring. */
+    static const char *const patterns[] = {"libgomp[.-]*",  "libomp[.]so*",  "libomp-[0-9a-f]*",
+                                           "libiomp5[.-]*", "libnvomp[.-]*", "libcraymp[.-]*"};
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/maps", pid);
+    FILE *file = fopen(path, "re");
     char *line = NULL;
     size_t capacity = 0;
     bool is_found = false;
@@ -120,7 +122,7 @@ number_list openmp_descendants(struct families *families, int pid)
             if (child->pid == pid)
                 continue;
             PUSH(arena, family, child);
-            if (maps_runtime(arena, child->pid) || links_runtime(arena, child->pid))
+            if (maps_runtime(child->pid) || links_runtime(arena, child->pid))
                 PUSH(arena, found, child->pid);
         }
     sort_numbers(&found);

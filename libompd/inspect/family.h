@@ -11,6 +11,8 @@ struct families {
 };
 
 void families_read(struct families *families);
+/* By the names of the files that it has mapped. */
+bool maps_runtime(int pid);
 /* The descendants that have an OpenMP runtime, lowest pid first. */
 number_list openmp_descendants(struct families *families, int pid);
 /* Tells the report of its process's descendants and of its launcher. */

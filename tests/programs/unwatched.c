@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/time.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -74,27 +75,51 @@ SCENARIO(timed_waits)
     finish();
 }
 
-SCENARIO(long_transfers)
+static unsigned char sent[LARGE], received[LARGE];
+
+/* The other end slowly takes all that is sent, and sends it back, for each of the rounds. */
+static int connect_to_echo(int rounds)
 {
-    static unsigned char sent[LARGE], received[LARGE];
-    int ends[2], pest = start_pest();
+    enum { STEP = 1 << 16 };
+    int ends[2];
     for (int i = 0; i < LARGE; i++)
         sent[i] = (unsigned char)(i % 251);
     socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
-    if (fork() == 0) {
-        for (ssize_t got = 1; got > 0; usleep(500)) {
-            got = read(ends[1], received, 1 << 16);
-            handled += (int)got;
-            if (handled == LARGE)
-                break;
-        }
-        for (int at = 0; at < LARGE && write(ends[1], sent + at, 1 << 16) > 0; at += 1 << 16)
+    if (fork() != 0)
+        return ends[0];
+    close(ends[0]);
+    while (rounds-- > 0) {
+        for (int at = 0; at < LARGE && recv(ends[1], received + at, STEP, MSG_WAITALL) > 0;
+             at += STEP)
             usleep(500);
-        _exit(0);
+        for (int at = 0; at < LARGE && write(ends[1], received + at, STEP) > 0; at += STEP)
+            usleep(500);
     }
-    printf("write %zd\n", write(ends[0], sent, LARGE));
-    printf("recv %zd\n", recv(ends[0], received, LARGE, MSG_WAITALL));
+    _exit(0);
+}
+
+static void print_transfer(const char *call, ssize_t size)
+{
+    printf("%s %zd\n", call, size);
+    if (strncmp(call, "recv", strlen("recv")) != 0)
+        return;
     printf("differs %d\n", memcmp(sent, received, LARGE));
+    memset(received, 0, LARGE);
+}
+
+SCENARIO(long_transfers)
+{
+    enum { CUT = LARGE / 3 };
+    int pest = start_pest(), echo = connect_to_echo(3);
+    struct iovec from[] = {{sent, CUT}, {NULL, 0}, {sent + CUT, LARGE - CUT}};
+    struct iovec into[] = {{received, CUT}, {NULL, 0}, {received + CUT, LARGE - CUT}};
+    print_transfer("write", write(echo, sent, LARGE));
+    print_transfer("recv", recv(echo, received, LARGE, MSG_WAITALL));
+    print_transfer("writev", writev(echo, from, 3));
+    print_transfer("recv", recv(echo, received, LARGE, MSG_WAITALL));
+    print_transfer("sendmsg", sendmsg(echo, &(struct msghdr){.msg_iov = from, .msg_iovlen = 3}, 0));
+    print_transfer("recvmsg",
+                   recvmsg(echo, &(struct msghdr){.msg_iov = into, .msg_iovlen = 3}, MSG_WAITALL));
     kill(pest, SIGKILL);
     finish();
 }

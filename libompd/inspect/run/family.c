@@ -1,4 +1,5 @@
 /* The threads and processes that are watched. */
+#include "inspect/family.h"
 #include "inspect/run/run.h"
 
 #include <limits.h>
@@ -65,23 +66,13 @@ bool has_signal_in(const char *status, const char *set, int signal)
 /* A runtime may be linked into a program, but not into one of the system's own. */
 bool may_use_openmp(int lwp)
 {
-    char link[64], path[PATH_MAX] = "", *line = NULL;
+    char link[64], path[PATH_MAX] = "";
     snprintf(link, sizeof link, "/proc/%d/exe", lwp);
     if (readlink(link, path, sizeof path - 1) < 0)
         return false;
-    if (strncmp(path, "/usr/bin/", strlen("/usr/bin/")) != 0 &&
-        strncmp(path, "/bin/", strlen("/bin/")) != 0)
-        return true;
-    snprintf(link, sizeof link, "/proc/%d/maps", lwp);
-    FILE *maps = fopen(link, "re");
-    size_t capacity = 0;
-    bool is_mapped = false;
-    while (maps && !is_mapped && getline(&line, &capacity, maps) > 0)
-        is_mapped = strstr(line, "/libgomp") || strstr(line, "/libomp") || strstr(line, "/libiomp");
-    free(line);
-    if (maps)
-        fclose(maps);
-    return is_mapped;
+    bool is_systems = strncmp(path, "/usr/bin/", strlen("/usr/bin/")) == 0 ||
+                      strncmp(path, "/bin/", strlen("/bin/")) == 0;
+    return !is_systems || maps_runtime(lwp);
 }
 
 bool read_kernel_set(int lwp, uint64_t kernel_set[KERNEL_REGISTERS])

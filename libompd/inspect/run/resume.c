@@ -9,9 +9,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/user.h>
 #include <time.h>
 
@@ -29,8 +27,7 @@ void resume_note_sleep(struct member *thread, const struct thread_status *status
 
 /* The kernel's codes for a call that is to start again. */
 enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514 };
-/* Linux moves no more than this in one call. */
-enum { LARGEST_TRANSFER = 0x7ffff000, EPOLL_PWAIT2 = 441 };
+enum { EPOLL_PWAIT2 = 441 };
 
 typedef struct user_regs_struct registers_t;
 
@@ -54,19 +51,21 @@ static void finish_call(struct member *thread, registers_t *registers)
     thread->resumption.phase = NOT_RESUMED;
 }
 
-static bool is_short_transfer(const registers_t *call)
+static bool find_rest(const struct member *thread, const registers_t *call,
+                      struct system_call *rest)
 {
-    bool moves_all =
-        call->orig_rax == SYS_write || call->orig_rax == SYS_sendto ||
-        (call->orig_rax == SYS_recvfrom && (call->r10 & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL);
-    return moves_all && (int64_t)call->rax > 0 && call->rax < smaller(call->rdx, LARGEST_TRANSFER);
+    const struct system_call made = {
+        .number = (int)call->orig_rax,
+        .arguments = {call->rdi, call->rsi, call->rdx, call->r10, call->r8, call->r9}};
+    return find_rest_of_transfer(thread->lwp, &made, (int64_t)call->rax, rest);
 }
 
-static bool was_interrupted(const registers_t *call)
+static bool was_interrupted(const struct member *thread, const registers_t *call)
 {
+    struct system_call rest;
     /* close has done its work even if it fails. */
     bool can_start_again = (int64_t)call->orig_rax >= 0 && call->orig_rax != SYS_close;
-    return can_start_again && ((int64_t)call->rax == -EINTR || is_short_transfer(call));
+    return can_start_again && ((int64_t)call->rax == -EINTR || find_rest(thread, call, &rest));
 }
 
 static int64_t timespec_at(const struct member *thread, uint64_t address)
@@ -117,7 +116,7 @@ void resume_after_needless_stop(struct member *thread)
     registers_t call;
     if (resumption->phase == AWAITS_ENTRY || !get_registers(thread, &call))
         return;
-    if (!was_interrupted(&call)) {
+    if (!was_interrupted(thread, &call)) {
         resumption->phase = NOT_RESUMED;
         return;
     }
@@ -144,19 +143,25 @@ void resume_give_up(struct member *thread)
     else if (!get_registers(thread, &call))
         return;
     thread->resumption.phase = NOT_RESUMED;
-    if (was_interrupted(&call))
+    if (was_interrupted(thread, &call))
         finish_call(thread, &call);
 }
 
 static void enter_call(struct member *thread, registers_t *call, const registers_t *first)
 {
-    if (is_short_transfer(first)) {
-        call->rsi += first->rax;
-        call->rdx -= first->rax;
+    struct system_call rest;
+    bool is_short = find_rest(thread, first, &rest);
+    if (is_short) {
+        call->orig_rax = (uint64_t)rest.number;
+        call->rsi = rest.arguments[1];
+        call->rdx = rest.arguments[2];
+        call->r10 = rest.arguments[3];
+        call->r8 = rest.arguments[4];
+        call->r9 = rest.arguments[5];
         set_registers(thread, call);
     }
     /* Only a call that has a deadline or other arguments must be seen to end. */
-    bool needs_more = is_short_transfer(first) || thread->resumption.deadline;
+    bool needs_more = is_short || thread->resumption.deadline;
     thread->resumption.phase = needs_more ? IN_CALL : NOT_RESUMED;
 }
 
@@ -165,7 +170,8 @@ static void leave_call(struct member *thread, registers_t *call, const registers
     int64_t result = (int64_t)call->rax;
     bool may_go_on = result > 0 || result == -EINTR || result == -ERESTARTSYS;
     thread->resumption.phase = NOT_RESUMED;
-    if (is_short_transfer(first)) {
+    bool was_short = (int64_t)first->rax > 0;
+    if (was_short) {
         *call = *first;
         call->rax += result > 0 ? (uint64_t)result : 0;
         if (!may_go_on) {
@@ -174,7 +180,7 @@ static void leave_call(struct member *thread, registers_t *call, const registers
         }
         set_registers(thread, call);
     }
-    if (!was_interrupted(call))
+    if (!was_interrupted(thread, call))
         return;
     /* The kernel starts a call again only on its way from a stop of the other kind. */
     thread->resumption.phase = INTERRUPTED_AGAIN;

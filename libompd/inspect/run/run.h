@@ -103,6 +103,10 @@ void resume_at_system_call(struct member *thread);
 /* Notes since when the thread sleeps, which tells how much of a timeout is left. */
 void resume_note_sleep(struct member *thread, const struct thread_status *status);
 
+/* transfers.c: false unless the call has returned short. `rest` moves its next bytes. */
+bool find_rest_of_transfer(int lwp, const struct system_call *call, int64_t result,
+                           struct system_call *rest);
+
 /* exec.c: true if the process, which has just loaded a new program, is no longer traced. */
 bool release_if_tracing_harms(int pid);
 
