@@ -19,3 +19,9 @@ const char *signal_name(int number)
     bool has_name = number > 0 && (size_t)number < COUNT_OF(names);
     return has_name ? names[number] : "?";
 }
+
+bool is_failure_signal(int signal)
+{
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL ||
+           signal == SIGABRT || signal == SIGSYS || signal == SIGTRAP;
+}

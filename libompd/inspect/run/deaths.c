@@ -10,12 +10,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-bool is_fault_signal(int signal)
-{
-    return signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL ||
-           signal == SIGABRT || signal == SIGSYS || signal == SIGTRAP;
-}
-
 static uint64_t stack_pointer_of(const struct fault *fault)
 {
     const struct cpu *cpu = cpu_native();

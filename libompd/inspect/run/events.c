@@ -1,5 +1,6 @@
 /* The watcher's loop. Each thread that the kernel stops for it goes on as it would have untraced.
  */
+#include "base/signals.h"
 #include "inspect/run/run.h"
 #include "inspect/watch.h"
 
@@ -91,13 +92,14 @@ static void handle_signal(struct watcher *watcher, struct member *thread, int si
     bool is_termination = signal == SIGTERM || (signal == SIGXCPU && !is_caught && !is_ignored);
     if (is_termination && !watcher->kill_at && is_from_outside_family(watcher, &info))
         report_termination(watcher, signal);
-    else if (is_fault_signal(signal) && is_caught)
+    else if (is_failure_signal(signal) && is_caught)
         remember_fault(thread, &info);
-    else if (is_fault_signal(signal) && !is_ignored)
+    else if (is_failure_signal(signal) && !is_ignored)
         examine_fatal_signal(watcher, thread, &info);
     /* While it is traced, the first process of a container does not die of a fault, but repeats it.
      */
-    bool is_fatal_fault = is_fault_signal(signal) && !is_caught && !is_ignored && info.si_code > 0;
+    bool is_fatal_fault =
+        is_failure_signal(signal) && !is_caught && !is_ignored && info.si_code > 0;
     if (is_fatal_fault && is_first_of_namespace(status))
         thread->is_released = ptrace(PTRACE_DETACH, thread->lwp, NULL, (long)signal) == 0;
     else

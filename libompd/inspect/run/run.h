@@ -111,7 +111,6 @@ bool find_rest_of_transfer(int lwp, const struct system_call *call, int64_t resu
 bool release_if_tracing_harms(int pid);
 
 /* deaths.c */
-bool is_fault_signal(int signal);
 void remember_fault(struct member *thread, const siginfo_t *info);
 void examine_fatal_signal(struct watcher *watcher, struct member *thread, const siginfo_t *info);
 void examine_exit(struct watcher *watcher, struct member *thread, int status);

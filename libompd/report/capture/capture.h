@@ -110,9 +110,11 @@ struct icv {
 
 /* A libgomp in an executable that has no symbols. */
 struct stripped_runtime {
-    uint64_t fork, worker; /* its functions that fork, and that workers begin in; or 0 */
-    uint64_t libc;         /* where a static C library begins, or the highest address */
+    uint64_t worker; /* the function that its workers begin in, or 0 */
+    uint64_t fork;   /* one of its routines that fork */
+    uint64_t libc;   /* where a static C library begins, or the highest address */
     struct table functions;
+    struct table tried; /* the functions that threads begin in */
 };
 
 /* What holds for as long as no module comes or goes. */

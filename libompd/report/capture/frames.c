@@ -43,6 +43,14 @@ bool frame_register(struct capture *capture, const struct thread *thread, size_t
            capture->host.frame_register(capture->host.data, thread->lwp, frame, number, value);
 }
 
+const struct frame *starting_frame(const struct thread *thread)
+{
+    for (size_t index = thread->frames.count; index-- > 0;)
+        if (thread->frames.items[index].place->owner != SYSTEM_CODE)
+            return &thread->frames.items[index];
+    return NULL;
+}
+
 const struct flow_state *frame_flow(struct capture *capture, const struct frame *frame)
 {
     if (frame->hidden || frame->place->owner != PROGRAM_CODE)

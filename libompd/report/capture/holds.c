@@ -108,16 +108,13 @@ static void set_owner(struct thread *thread, const struct holder *holder)
     captured_thread(thread)->owner_site = captured_hold(holder->hold)->site;
 }
 
-/* Its outermost function tells who has started a thread. */
 static bool is_service_thread(const struct capture *capture, const struct thread *thread)
 {
     if (thread->is_openmp == YES || thread->stack_is_cut ||
         thread->lwp == capture->snapshot->process.pid)
         return false;
-    for (size_t index = thread->frames.count; index-- > 0;)
-        if (thread->frames.items[index].place->owner != SYSTEM_CODE)
-            return keeps_own_threads(thread->frames.items[index].place);
-    return true;
+    const struct frame *start = starting_frame(thread);
+    return !start || keeps_own_threads(start->place);
 }
 
 void find_service_threads(struct capture *capture)

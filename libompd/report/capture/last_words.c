@@ -108,22 +108,14 @@ static const char *format_message(struct capture *capture, const char *format, u
     return arena_printf(ARENA(capture), "%s%s", text, format);
 }
 
-/* The constant that the call in a frame has passed first, or 0. */
-static uint64_t first_argument(struct capture *capture, const struct frame *frame)
-{
-    const struct instruction *call = call_before(&capture->code, frame->pc);
-    const struct flow_state *state = call ? flow_at(&capture->code, call->address) : NULL;
-    int number = capture->code.cpu->arguments[0];
-    return state && state->constants.known >> number & 1 ? state->constants.values[number] : 0;
-}
-
 /* libgomp calls gomp_fatal, which is like printf, and that calls one more function to exit. */
 static const char *libgomp_last_words(struct capture *capture, const struct thread *thread,
                                       size_t first)
 {
     for (size_t i = first; i < first + 2 && i + 1 < thread->frames.count; i++) {
         const struct frame *frame = &thread->frames.items[i];
-        const char *format = read_text(capture, first_argument(capture, frame + 1));
+        const struct instruction *call = call_before(&capture->code, frame[1].pc);
+        const char *format = read_text(capture, constant_argument(&capture->code, call, 0));
         if (format && in_runtime(frame + 1))
             return format_message(capture, format, variadic_arguments(capture, frame));
     }

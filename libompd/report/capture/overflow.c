@@ -91,10 +91,8 @@ static enum stack_owner owner_of(struct capture *capture, const struct thread *t
         return WORKER_STACK;
     if (thread->stack_is_cut)
         return thread->member ? CREATED_STACK : UNKNOWN_STACK;
-    size_t start = thread->frames.count - 1;
-    while (start > 0 && thread->frames.items[start].place->owner == SYSTEM_CODE)
-        start--;
-    return thread->frames.items[start].place->owner == RUNTIME_CODE ? WORKER_STACK : CREATED_STACK;
+    const struct frame *start = starting_frame(thread);
+    return start && start->place->owner == RUNTIME_CODE ? WORKER_STACK : CREATED_STACK;
 }
 
 size_t worker_stack_size(struct capture *capture)

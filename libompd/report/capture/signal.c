@@ -1,5 +1,6 @@
 /* Which of the signals that a process has had was its first failure. Handlers of Fortran, MPI and
  * Python print a backtrace and raise the signal again, so the last signal says little. */
+#include "base/signals.h"
 #include "report/capture/crash.h"
 
 #include <signal.h>
@@ -26,12 +27,6 @@ const struct frame *find_system_frame(const struct thread *thread, size_t first,
             break;
     }
     return found;
-}
-
-static bool is_failure_signal(int signal)
-{
-    return signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL ||
-           signal == SIGABRT || signal == SIGSYS || signal == SIGTRAP;
 }
 
 static bool is_aborting(const struct fault *fault)

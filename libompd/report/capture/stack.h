@@ -8,6 +8,8 @@
 void read_stack(struct capture *capture, struct thread *thread);
 bool frame_register(struct capture *capture, const struct thread *thread, size_t frame, int number,
                     uint64_t *value);
+/* The outermost frame that is not the system's, which tells who has started the thread; or null. */
+const struct frame *starting_frame(const struct thread *thread);
 /* Null unless the frame is the program's own, and its instruction can be reached. */
 const struct flow_state *frame_flow(struct capture *capture, const struct frame *frame);
 

@@ -1,13 +1,23 @@
 /* Recognises libgomp in an executable that has no symbols, by the shape of its code.
  *
- * A routine that forks calls the function that starts a team, which alone refers to one message and
- * passes on the function that workers begin in. That one calls the barriers. Any of this can be
- * found only while some thread is inside a region. */
+ * Workers begin in one function. Close to it lies the one that starts teams, which passes it to
+ * pthread_create and alone refers to one message. The routines that fork are those that call this,
+ * and the barriers are what the workers' function calls. */
 #include "report/capture/stack.h"
 
 #include <string.h>
 
-enum { LONGEST_FORK = 96, MAX_DEPTH = 3, MAX_FUNCTIONS = 256 };
+/* In bytes. */
+enum {
+    ALIGNMENT = 16,
+    SAME_FILE = 8 << 10,
+    SAME_LIBRARY = 128 << 10,
+    SHORTEST_TEAM_START = 1000,
+    LONGEST_FORK = 400
+};
+/* Counted from the outermost, this frame is a thread's own function, or the caller of main. */
+enum { START_UP = 3 };
+enum { MAX_DEPTH = 3, MAX_FUNCTIONS = 256 };
 
 static const char team_start_message[] = "Thread creation failed: %s";
 
@@ -27,60 +37,66 @@ static uint64_t target_of(struct capture *capture, const struct instruction *ins
                : 0;
 }
 
-/* The constant argument of a call, or 0. */
-static uint64_t argument_at(struct capture *capture, const struct instruction *call, int index)
+struct function {
+    uint64_t start, size;
+};
+
+typedef VECTOR(struct function *) function_list;
+
+static function_list functions_near(struct capture *capture, uint64_t middle, uint64_t reach)
 {
-    const struct flow_state *state =
-        call->flow == FLOW_CALL ? flow_at(&capture->code, call->address) : NULL;
-    int number = capture->code.cpu->arguments[index];
-    return state && state->constants.known >> number & 1 ? state->constants.values[number] : 0;
+    function_list functions = {0};
+    for (uint64_t end = middle + reach; end + reach > middle && end > ALIGNMENT;) {
+        uint64_t start = place_at(capture, end - 1)->function;
+        if (!is_own_function(capture, start) || start >= end) {
+            end -= ALIGNMENT;
+            continue;
+        }
+        struct function *function = NEW(ARENA(capture), struct function, 1);
+        *function = (struct function){start, end - start};
+        PUSH(ARENA(capture), functions, function);
+        end = start;
+    }
+    return functions;
 }
 
-/* If this is the function that starts a team, the one that it gives to pthread_create. Else 0. */
-static uint64_t worker_function_of(struct capture *capture, uint64_t function)
+static bool starts_teams(struct capture *capture, uint64_t function, uint64_t worker)
 {
     step_list steps = function_steps(&capture->code, function);
-    uint64_t worker = 0;
-    bool has_message = false;
+    bool has_message = false, passes_worker = false;
     for (size_t i = 0; i < steps.count; i++) {
+        const struct instruction *call = &steps.items[i].instruction;
         char text[sizeof team_start_message];
-        uint64_t first = argument_at(capture, &steps.items[i].instruction, 0);
-        uint64_t third = argument_at(capture, &steps.items[i].instruction, 2);
-        has_message |= memory_read(capture, first, sizeof text, text) &&
-                       memcmp(text, team_start_message, sizeof text) == 0;
-        if (is_own_function(capture, third))
-            worker = third;
+        has_message |=
+            memory_read(capture, constant_argument(&capture->code, call, 0), sizeof text, text) &&
+            memcmp(text, team_start_message, sizeof text) == 0;
+        passes_worker |= constant_argument(&capture->code, call, 2) == worker;
     }
-    return has_message ? worker : 0;
+    return has_message && passes_worker;
 }
 
-/* If the function forks, the one that workers begin in. Else 0. */
-static uint64_t examine_fork(struct capture *capture, uint64_t function)
+/* 0 unless workers begin in that function. */
+static uint64_t find_team_start(struct capture *capture, uint64_t worker)
+{
+    function_list neighbours = functions_near(capture, worker, SAME_FILE);
+    EACH (function, neighbours)
+        if (function->size >= SHORTEST_TEAM_START && starts_teams(capture, function->start, worker))
+            return function->start;
+    return 0;
+}
+
+/* A routine that forks starts a team, and then runs the region's code itself. */
+static bool forks(struct capture *capture, uint64_t function, uint64_t team_start)
 {
     step_list steps = function_steps(&capture->code, function);
-    bool calls_pointer = false;
-    uint64_t worker = 0;
-    for (size_t i = 0; steps.count <= LONGEST_FORK && i < steps.count; i++) {
+    bool has_started = false;
+    for (size_t i = 0; i < steps.count; i++) {
         const struct instruction *call = &steps.items[i].instruction;
-        calls_pointer |= call->flow == FLOW_CALL && !is_fixed(call->operand);
+        if (has_started && call->flow == FLOW_CALL && !is_fixed(call->operand))
+            return true;
+        has_started |= is_direct(call->operand) && call->operand.offset == team_start;
     }
-    for (size_t i = 0; calls_pointer && !worker && i < steps.count; i++)
-        worker = worker_function_of(capture, target_of(capture, &steps.items[i].instruction));
-    return worker;
-}
-
-/* Its frame is gone once the region's code has returned, but the call to it is still there. */
-static bool find_fork(struct capture *capture, struct stripped_runtime *runtime, struct frame frame)
-{
-    const struct instruction *call =
-        frame.interrupted ? NULL : call_before(&capture->code, frame.pc);
-    const uint64_t candidates[] = {frame.place->function, call ? target_of(capture, call) : 0};
-    for (size_t i = 0; i < COUNT_OF(candidates) && !runtime->worker; i++) {
-        runtime->fork = candidates[i];
-        if (is_own_function(capture, runtime->fork))
-            runtime->worker = examine_fork(capture, runtime->fork);
-    }
-    return runtime->worker;
+    return false;
 }
 
 static void add_function(struct capture *capture, struct stripped_runtime *runtime,
@@ -97,31 +113,55 @@ static void add_function(struct capture *capture, struct stripped_runtime *runti
 }
 
 /* A static C library is linked in after the runtime, and the code that calls main is its first. */
-static uint64_t find_static_libc(struct capture *capture, uint64_t fork)
+static uint64_t find_static_libc(struct capture *capture, uint64_t worker)
 {
-    enum { START_UP = 3 };
     const struct thread *main = thread_by_lwp(capture->snapshot, capture->snapshot->process.pid);
     if (!main || main->stack_is_cut || main->frames.count < START_UP)
         return UINT64_MAX;
     uint64_t caller = main->frames.items[main->frames.count - START_UP].place->function;
-    return is_own_function(capture, caller) && caller > fork ? caller : UINT64_MAX;
+    return is_own_function(capture, caller) && caller > worker ? caller : UINT64_MAX;
+}
+
+static void add_runtimes_code(struct capture *capture, struct stripped_runtime *runtime,
+                              uint64_t team_start)
+{
+    function_list neighbours = functions_near(capture, runtime->worker, SAME_LIBRARY);
+    runtime->libc = find_static_libc(capture, runtime->worker);
+    add_function(capture, runtime, runtime->worker, 0);
+    EACH (function, neighbours) {
+        if (function->size > LONGEST_FORK || !forks(capture, function->start, team_start))
+            continue;
+        runtime->fork = function->start;
+        add_function(capture, runtime, runtime->fork, 0);
+        *table_at(&capture->known.arena, &capture->known.routines, runtime->fork) =
+            (void *)routine_named("GOMP_parallel");
+    }
+}
+
+static bool try_worker(struct capture *capture, struct stripped_runtime *runtime, uint64_t function)
+{
+    if (!is_own_function(capture, function) || table_get(&runtime->tried, function))
+        return false;
+    *table_at(&capture->known.arena, &runtime->tried, function) = runtime;
+    uint64_t team_start = find_team_start(capture, function);
+    if (!team_start)
+        return false;
+    runtime->worker = function;
+    add_runtimes_code(capture, runtime, team_start);
+    return true;
 }
 
 static bool recognise(struct capture *capture, struct stripped_runtime *runtime)
 {
     EACH (thread, capture->snapshot->threads)
         read_stack(capture, thread);
-    EACH (thread, capture->snapshot->threads)
-        for (size_t i = 0; i < thread->frames.count && !runtime->worker; i++)
-            find_fork(capture, runtime, thread->frames.items[i]);
-    if (!runtime->worker)
-        return false;
-    runtime->libc = find_static_libc(capture, runtime->fork);
-    add_function(capture, runtime, runtime->worker, 0);
-    add_function(capture, runtime, runtime->fork, 0);
-    *table_at(&capture->known.arena, &capture->known.routines, runtime->fork) =
-        (void *)routine_named("GOMP_parallel");
-    return true;
+    EACH (thread, capture->snapshot->threads) {
+        size_t count = thread->frames.count;
+        if (count >= START_UP && thread->lwp != capture->snapshot->process.pid &&
+            try_worker(capture, runtime, thread->frames.items[count - START_UP].place->function))
+            return true;
+    }
+    return false;
 }
 
 static bool has_symbols(struct capture *capture)

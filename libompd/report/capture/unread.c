@@ -9,12 +9,10 @@ bool is_unread(const struct capture *capture, int runtime)
 
 void find_unread_starter(struct capture *capture, struct thread *thread)
 {
-    size_t index = thread->frames.count;
-    while (index > 0 && thread->frames.items[index - 1].place->owner == SYSTEM_CODE)
-        index--;
-    if (index == 0 || thread->stack_is_cut)
+    const struct frame *start = starting_frame(thread);
+    if (!start || thread->stack_is_cut)
         return;
-    const struct place *first = thread->frames.items[index - 1].place;
+    const struct place *first = start->place;
     /* A thread of the program's own may have jumped to an entry point. */
     if (is_unread(capture, runtime_of(first)) && !routine_at(capture, first))
         captured_thread(thread)->unread_starter = runtime_of(first);

@@ -74,3 +74,11 @@ struct argument_source find_argument_source(struct code *code, const struct inst
     }
     return (struct argument_source){.place = ARGUMENT_LOST};
 }
+
+uint64_t constant_argument(struct code *code, const struct instruction *call, int index)
+{
+    const struct flow_state *state =
+        call && call->flow == FLOW_CALL ? flow_at(code, call->address) : NULL;
+    int number = code->cpu->arguments[index];
+    return state && state->constants.known >> number & 1 ? state->constants.values[number] : 0;
+}

@@ -96,6 +96,8 @@ struct argument_source {
  * `later_call`. */
 struct argument_source find_argument_source(struct code *code, const struct instruction *call,
                                             int number, uint64_t later_call);
+/* 0 if the argument is no constant, or the instruction no call. `index` counts from 0. */
+uint64_t constant_argument(struct code *code, const struct instruction *call, int index);
 /* The call of that kind that comes last before `address`, with no branch in between; or null. */
 const struct instruction *find_earlier_call(struct code *code, uint64_t address,
                                             enum call_kind kind);
