@@ -3,6 +3,7 @@
 #define ARCH_INSTRUCTION_H
 
 #include "arch/cpu.h"
+#include "arch/effect.h"
 
 #include <capstone/capstone.h>
 
@@ -42,6 +43,7 @@ struct instruction_set {
     cs_mode mode;
     int (*register_number)(unsigned capstone_register);
     bool (*is_vector_register)(unsigned capstone_register);
+    struct effect (*describe_effect)(const cs_insn *decoded);
     /* It finds `read` and `written` filled in as Capstone has them. */
     void (*simplify)(const cs_insn *decoded, struct instruction *instruction);
 };

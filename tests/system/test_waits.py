@@ -192,3 +192,24 @@ def test_a_stopped_process(build, start):
     report = tools.report_of("-p", start(build, "paces.c", "busy").stop().pid)
     assert kinds(report) == ["stopped"]
     assert {thread["progress"] for thread in report["threads"]} == {"stopped"}
+
+
+@pytest.mark.parametrize("build", builds.optimized_too(BOTH), ids=str)
+def test_a_spin_ends_when_what_it_polls_has_come(build, start):
+    """The threads stay in their loops, as if they had lost their processors."""
+    program = start(build, "spins.c", "forms").stop()
+
+    def waits():
+        report = tools.report_of("--watch", 0, "-p", program.pid)
+        threads = {each["form"]: each["lwp"] for each in program.records("form")}
+        found = {form: tools.thread_of(report, threads[form]).get("other_wait") for form in threads}
+        return {form: wait and (wait["kind"], wait["blocked"]) for form, wait in found.items()}
+
+    before = waits()
+    assert set(before.values()) == {("spin", True)}, before
+    (places,) = program.records("polled")
+    with open(f"/proc/{program.pid}/mem", "r+b", buffering=0) as memory:
+        released = os.pread(memory.fileno(), places["size"], places["released"])
+        os.pwrite(memory.fileno(), released, places["polled"])
+    after = waits()
+    assert set(after.values()) == {None}, after

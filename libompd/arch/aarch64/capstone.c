@@ -125,6 +125,7 @@ const struct instruction_set instructions_aarch64 = {
     .architecture = CS_ARCH_ARM64,
     .mode = CS_MODE_ARM,
     .register_number = register_number,
+    .describe_effect = describe_aarch64_effect,
     .is_vector_register = is_vector_register,
     .simplify = simplify,
 };

@@ -128,6 +128,7 @@ const struct instruction_set instructions_x86_64 = {
     .architecture = CS_ARCH_X86,
     .mode = CS_MODE_64,
     .register_number = register_number,
+    .describe_effect = describe_x86_64_effect,
     .is_vector_register = is_vector_register,
     .simplify = simplify,
 };

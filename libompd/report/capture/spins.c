@@ -49,8 +49,10 @@ void read_spin(struct capture *capture, struct thread *thread)
     /* A debugger is slow to give registers, so they are read only now. */
     struct constants registers = registers_of(capture, thread, frame);
     find_spin_loop(&capture->code, pc, &registers, &spin);
-    /* What it polls may have changed already, so one look cannot prove that it is blocked. */
+    if (spin.outlook == LEAVES)
+        return;
     thread->wait = (struct wait){.kind = WAIT_SPIN,
+                                 .blocked = spin.outlook == STAYS,
                                  .certainty = INFERRED,
                                  .object = spin.polled,
                                  .identity = spin.polled,

@@ -54,6 +54,8 @@ void code_forget_data(struct code *code);
 /* Forgets everything. The reader can be used again. */
 void code_clear(struct code *code);
 bool decode(struct code *code, uint64_t address, struct instruction *instruction);
+bool decode_effect(struct code *code, uint64_t address, struct instruction *instruction,
+                   struct effect *effect);
 /* The call that returns to `address`, or null. */
 const struct instruction *call_before(struct code *code, uint64_t address);
 bool evaluate(struct code *code, const struct constants *constants, struct operand operand,
@@ -74,15 +76,36 @@ bool is_in_passive_loop(struct code *code, uint64_t pc);
 /* Whether it is an address in the function's own frame. */
 bool is_stack_slot(const struct code *code, struct operand operand);
 
+enum { MAX_LOOP = 64 };
+
+/* One way round a loop, from an instruction back to it. */
+struct cycle {
+    struct instruction instructions[MAX_LOOP];
+    size_t length;
+};
+
+/* Whether a loop that only waits may have the instruction. */
+bool does_no_work(struct code *code, const struct instruction *instruction);
+
+/* What a thread in a spin loop will do if no other changes memory. */
+enum spin_outlook { MAY_STAY, STAYS, LEAVES };
+
 /* A loop each of whose turns is like the last, until another thread changes memory. */
 struct spin_loop {
     bool never_ends; /* it has no way out, or polls nothing */
     uint64_t polled; /* the address, or 0 */
+    enum spin_outlook outlook;
 };
 
-/* `registers` are the values at `pc`. Without them, what it polls stays unknown. */
+/* `registers` are the values at `pc`. Without them, what it polls and its outlook are unknown. */
 bool find_spin_loop(struct code *code, uint64_t pc, const struct constants *registers,
                     struct spin_loop *spin);
+
+/* replay.c */
+
+/* `registers` are the values at the cycle's first instruction. */
+enum spin_outlook replay_spin(struct code *code, const struct cycle *cycle,
+                              const struct constants *registers);
 
 /* arguments.c */
 

@@ -78,6 +78,15 @@ bool decode(struct code *code, uint64_t address, struct instruction *instruction
     return true;
 }
 
+bool decode_effect(struct code *code, uint64_t address, struct instruction *instruction,
+                   struct effect *effect)
+{
+    if (!decode(code, address, instruction))
+        return false;
+    *effect = instruction_set_of(code->cpu)->describe_effect(code->decoder->decoded);
+    return true;
+}
+
 /* Decoding that starts amid an instruction falls into step within a few. */
 static bool decode_before(struct code *code, uint64_t address, struct instruction *instruction)
 {

@@ -1,13 +1,7 @@
 /* Short loops, in which a thread may be waiting. */
 #include "report/code/code.h"
 
-enum { MAX_LOOP = 64, MAX_SLOTS = 16, TURNS_TO_SETTLE = 4 };
-
-/* One way round a loop, from an instruction back to it. */
-struct cycle {
-    struct instruction instructions[MAX_LOOP];
-    size_t length;
-};
+enum { MAX_SLOTS = 16, TURNS_TO_SETTLE = 4 };
 
 typedef bool (*instruction_test)(struct code *code, const struct instruction *instruction);
 
@@ -82,7 +76,7 @@ bool is_stack_slot(const struct code *code, struct operand operand)
            (operand.base == code->cpu->stack_pointer || operand.base == code->cpu->frame_pointer);
 }
 
-static bool does_no_work(struct code *code, const struct instruction *instruction)
+bool does_no_work(struct code *code, const struct instruction *instruction)
 {
     if (instruction->flow == FLOW_CALL)
         return is_fixed(instruction->operand) &&
@@ -208,5 +202,6 @@ bool find_spin_loop(struct code *code, uint64_t pc, const struct constants *regi
     }
     spin->never_ends = !loads || !branches;
     spin->polled = registers && !spin->never_ends ? find_polled(code, &cycle, *registers) : 0;
+    spin->outlook = registers ? replay_spin(code, &cycle, registers) : MAY_STAY;
     return true;
 }

@@ -14,13 +14,6 @@ static bool is_stuck(const struct thread *thread)
     return is_unproven && has_lasted(thread);
 }
 
-/* A core has one look only. If a thread spins there and all others are held, that is the likely
- * cause, and the report says what one look cannot tell. */
-static bool seems_stuck(const struct snapshot *snapshot, const struct thread *thread)
-{
-    return is_stuck(thread) || (snapshot->observation.looks <= 1 && thread->wait.kind == WAIT_SPIN);
-}
-
 /* Such a thread waits only because its teammates or their tasks have not finished. */
 static bool waits_for_team(const struct thread *thread)
 {
@@ -46,7 +39,7 @@ bool is_stalled(const struct snapshot *snapshot)
     EACH (thread, snapshot->threads) {
         if (!is_part_of_the_program(thread))
             continue;
-        if (!seems_stuck(snapshot, thread))
+        if (!is_stuck(thread))
             return false;
         any_stuck = true;
     }
