@@ -72,6 +72,13 @@ typedef enum ompdr_scalar_t {
     ompdr_scalar_pointer
 } ompdr_scalar_t;
 
+/* How the debug information gives a value. */
+typedef enum ompdr_place_t {
+    ompdr_place_stored, /* it is in a register or in memory */
+    ompdr_place_constant,
+    ompdr_place_computed /* by a formula over registers or memory */
+} ompdr_place_t;
+
 /* An argument or a local variable. A reference stands for what it refers to. */
 typedef struct ompdr_local_t {
     const char *name;
@@ -81,7 +88,10 @@ typedef struct ompdr_local_t {
     bool is_argument;
     uint64_t address; /* 0 unless it is in memory */
 
-    bool is_known; /* it is a scalar, and its value is certain */
+    ompdr_place_t place;
+    bool moves; /* its place depends on the instruction, as is so in optimized code */
+
+    bool is_known; /* it is a scalar, and the debug information gives its value */
     ompdr_scalar_t kind;
     size_t size;
     uint64_t bits; /* the value, in the lowest `size` bytes */
@@ -92,6 +102,10 @@ typedef struct ompdr_local_t {
      * register, or 0, and that register's DWARF number. */
     uint64_t left_register_at;
     int last_register;
+
+    /* The library sets these, for a variable that is not at `address`. The true one may be 0. */
+    bool is_misplaced;
+    uint64_t true_address;
 } ompdr_local_t;
 
 /* What a callback returns need only last until the next callback. */
@@ -189,6 +203,11 @@ void ompdr_capture_locks(ompdr_t *report);
 /* Adds the values of scalar variables to the backtraces. Without it, the only values in a report
  * are the indices of worksharing loops. */
 void ompdr_capture_locals(ompdr_t *report);
+
+/* For a host that shows variables itself: marks those of a frame that the debug information has
+ * misplaced, as it does the counters of Clang's unoptimized loops. `address` is in its function. */
+void ompdr_find_misplaced(ompdr_t *report, uint64_t address, uint64_t frame_pointer,
+                          ompdr_local_t *locals, size_t count);
 
 /* Like ompdr_begin, for a later stop of the same process, but keeps what has been learnt
  * of its code. The host vouches that no module has come or gone. */

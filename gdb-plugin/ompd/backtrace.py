@@ -8,7 +8,7 @@ import gdb
 from gdb.FrameDecorator import FrameDecorator
 
 from . import native, session
-from .debugger import Borrowed, selected_lwp, speaks_mi, write
+from .debugger import selected_lwp, speaks_mi, write
 from .logical import Step, logical_steps
 from .variables import Variable, text_of, variables_of
 
@@ -44,7 +44,7 @@ class Local:
 
 
 def _locals_of(frame: gdb.Frame) -> "list[Local]":
-    return [Local(variable) for variable in variables_of(frame).values()]
+    return [Local(variable) for variable in variables_of(session.current(), frame).values()]
 
 
 class Labelled(FrameDecorator):
@@ -61,7 +61,7 @@ class Labelled(FrameDecorator):
         return []
 
     def frame_locals(self) -> "list[Local]":
-        with Borrowed() as borrowed:
+        with session.current().host.borrowed as borrowed:
             borrowed.select(gdb.selected_thread(), self.inferior_frame())
             return _locals_of(self.inferior_frame())
 
@@ -162,7 +162,7 @@ def _full_backtrace(current: session.Session) -> Iterator[str]:
             line += f"{native.printable(os.path.basename(place.symtab.filename))}:{place.line}"
         yield line + "\n"
         number += 1
-        for name, variable in variables_of(step.frame).items():
+        for name, variable in variables_of(current, step.frame).items():
             yield f"           {name} = {text_of(variable)}\n"
 
 

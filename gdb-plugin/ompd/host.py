@@ -10,6 +10,7 @@ from .memory import Memory
 from .modules import Modules
 from .namespaces import Identities
 from .native import to_bytes
+from .places import Places
 from .processor import EM_AARCH64, EM_X86_64, Processor
 
 TYPE_CHECKING = False
@@ -42,6 +43,7 @@ class Host:
         self.threads: "dict[int, gdb.InferiorThread]" = {}
         self.stacks: "dict[int, Stack]" = {}
         self.interruption: "BaseException | None" = None
+        self.places = Places()
         self._lines = symbols.Lines()
         self._unwinder: "Unwinder | None" = None
         self._result: object = None
@@ -177,10 +179,7 @@ class Host:
     def locals(self, lwp: int, index: int, result: "Any") -> int:
         from .frame_locals import locals_of
 
-        stack = self.stack(lwp)
-        pc, _, is_interrupted, _ = stack.frames[index]
-        call_address = None if is_interrupted else pc - 1
-        found = locals_of(stack.gdb_frames(index), call_address, self.processor.names)
+        found = locals_of(self, lwp, self.stack(lwp).gdb_frames(index))
         self._result = array = (native.Local * len(found))(*found)
         result[0] = ctypes.addressof(array)
         return len(found)

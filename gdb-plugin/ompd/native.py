@@ -66,6 +66,8 @@ class Local(Structure):
         ("line", c_int),
         ("is_argument", c_bool),
         ("address", c_uint64),
+        ("place", c_int),
+        ("moves", c_bool),
         ("is_known", c_bool),
         ("kind", c_int),
         ("size", c_size_t),
@@ -73,6 +75,8 @@ class Local(Structure):
         ("registers", c_uint32),
         ("left_register_at", c_uint64),
         ("last_register", c_int),
+        ("is_misplaced", c_bool),
+        ("true_address", c_uint64),
     ]
 
 
@@ -140,6 +144,7 @@ def _load() -> ctypes.PyDLL:
         ("free", None, c_void_p),
         ("printable", c_void_p, c_char_p),
         ("position", c_bool, c_void_p, c_int, c_void_p, c_void_p),
+        ("find_misplaced", None, c_void_p, c_uint64, c_uint64, c_void_p, c_size_t),
         ("task_entry", c_uint64, c_void_p, c_int),
         ("runtime_code", c_bool, c_void_p, c_size_t, c_void_p, c_void_p),
         ("agent_code", c_bool, c_void_p, c_void_p, c_void_p),

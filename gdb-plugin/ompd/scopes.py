@@ -49,7 +49,7 @@ def _visible(current: session.Session, steps: "list[Step]") -> "dict[str, Found]
     for step in steps:
         assert step.frame
         current.host.select(step.lwp, step.frame)
-        for name, variable in variables_of(step.frame).items():
+        for name, variable in variables_of(current, step.frame).items():
             inner = visible[name].variable if name in visible else None
             if inner is None:
                 visible[name] = Found(variable, step)
@@ -141,7 +141,7 @@ def _first_that_evaluates(current: session.Session, steps: "list[Step]", express
     for step in steps:
         assert step.frame
         current.host.select(step.lwp, step.frame)
-        if step.label or names & set(variables_of(step.frame)):
+        if step.label or names & set(variables_of(current, step.frame)):
             return step
     return steps[0]
 

@@ -122,6 +122,16 @@ class Session:
         known = self.call("position", selected_lwp(), ctypes.byref(number), ctypes.byref(level))
         return (number.value, level.value) if known else None
 
+    def find_misplaced(self, frame: gdb.Frame, address: int, variables: "Any") -> None:
+        """It is asked in the midst of other work, so what has been borrowed is not given back."""
+        processor = self.host.processor
+        frame_pointer = processor.read(frame, processor.frame_pointer)
+        library.ompdr_find_misplaced(
+            self._report, address, frame_pointer, variables, len(variables)
+        )
+        if self.host.interruption:
+            self.end_callbacks()
+
     def agent_code(self) -> range:
         low, high = ctypes.c_uint64(), ctypes.c_uint64()
         self.call("agent_code", ctypes.byref(low), ctypes.byref(high))

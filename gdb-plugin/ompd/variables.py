@@ -5,8 +5,10 @@ from typing import Iterator, NamedTuple
 
 import gdb
 
-from .loop_counters import true_counters
+from . import native
 from .native import printable
+from .places import CONSTANT, STORED, Place
+from .session import Session
 from .symbols import symbols_in
 
 # These have no line. They hold the sizes of arrays and strings, and the ends of a range.
@@ -54,11 +56,46 @@ def own_blocks(frame: gdb.Frame) -> Iterator[gdb.Block]:
         block = None if block.function else block.superblock
 
 
-def variables_of(frame: gdb.Frame) -> "dict[str, Variable]":
+def _address_of(symbol: gdb.Symbol, frame: gdb.Frame) -> int:
+    try:
+        address = symbol.value(frame).address
+    except gdb.error:
+        return 0
+    return 0 if address is None else int(address)
+
+
+def _misplaced(current: Session, block: gdb.Block, frame: gdb.Frame) -> "dict[str, Variable]":
+    """The counters of Clang's unoptimized loops, which GDB would show with their first values."""
+    symbols = [symbol for symbol in symbols_in(block) if symbol.is_variable and not symbol.line]
+    if not symbols:
+        return {}
+    listed = (native.Local * len(symbols))()
+    for symbol, local in zip(symbols, listed):
+        local.name, local.address = native.to_bytes(symbol.name), _address_of(symbol, frame)
+    current.find_misplaced(frame, block.start, listed)
+    found = {}
+    for symbol, local in zip(symbols, listed):
+        if local.true_address:
+            assert symbol.type
+            value = gdb.Value(local.true_address).cast(symbol.type.pointer()).dereference()
+            found[symbol.name] = Variable(symbol, value, "")
+        elif local.is_misplaced:
+            found[symbol.name] = Variable(symbol, None, "not recorded by Clang")
+    return found
+
+
+def _may_be_stale(symbol: gdb.Symbol, place: Place) -> bool:
+    """Optimizers leave constants and formulas in force after the variable has changed."""
+    assert symbol.type
+    cannot_change = place.kind == CONSTANT and symbol.type == symbol.type.const()
+    return place.is_lost or (place.kind != STORED and not cannot_change)
+
+
+def variables_of(current: Session, frame: gdb.Frame) -> "dict[str, Variable]":
     """The frame must be selected: that is where GDB looks for the bounds of an array."""
     found: "dict[str, Variable]" = {}
     for block in own_blocks(frame):
-        counters = true_counters(block, frame)
+        counters = _misplaced(current, block, frame)
         # Clang passes the original of a private variable as an argument of the same name.
         symbols = filter(_is_the_users, symbols_in(block))
         for symbol in sorted(symbols, key=lambda each: each.is_argument):
@@ -66,7 +103,9 @@ def variables_of(frame: gdb.Frame) -> "dict[str, Variable]":
             if name in found:
                 continue
             if symbol.name in counters:
-                found[name] = Variable(symbol, counters[symbol.name], "not recorded by Clang")
+                found[name] = counters[symbol.name]
+            elif _may_be_stale(symbol, current.host.places.of(symbol, block, frame)):
+                found[name] = Variable(symbol, None, "optimized out")
             else:
                 found[name] = _read(symbol, frame)
     return found

@@ -2,6 +2,7 @@
 #ifndef ARCH_INSTRUCTION_H
 #define ARCH_INSTRUCTION_H
 
+#include "arch/arithmetic.h"
 #include "arch/cpu.h"
 #include "arch/effect.h"
 
@@ -46,6 +47,8 @@ struct instruction_set {
     struct effect (*describe_effect)(const cs_insn *decoded);
     /* It finds `read` and `written` filled in as Capstone has them. */
     void (*simplify)(const cs_insn *decoded, struct instruction *instruction);
+    /* Null if the counters of loops cannot be followed on this processor. */
+    void (*describe_arithmetic)(const cs_insn *decoded, struct arithmetic *arithmetic);
 };
 
 extern const struct instruction_set instructions_x86_64, instructions_aarch64;

@@ -131,4 +131,5 @@ const struct instruction_set instructions_x86_64 = {
     .describe_effect = describe_x86_64_effect,
     .is_vector_register = is_vector_register,
     .simplify = simplify,
+    .describe_arithmetic = describe_x86_64_arithmetic,
 };

@@ -11,7 +11,7 @@ struct machine {
     uint64_t stack[STACK_CAPACITY];
     size_t depth;
     uint32_t registers_read;
-    bool has_loaded;
+    bool has_loaded, has_used_frame;
 };
 
 static bool push(struct machine *machine, uint64_t value)
@@ -108,6 +108,7 @@ static bool execute(struct machine *machine, const Dwarf_Op *operation)
     case DW_OP_bregx:
         return push_register(machine, operation->number, operation->number2);
     case DW_OP_fbreg:
+        machine->has_used_frame = true;
         return context->frame_base && push(machine, context->frame_base + operation->number);
     case DW_OP_call_frame_cfa:
         return context->caller_sp && push(machine, context->caller_sp);
@@ -156,6 +157,9 @@ struct storage evaluate_expression(const struct frame_context *context, const Dw
         if (!execute(&machine, &operations[i]))
             return storage;
     storage.is_known = pop(&machine, &storage.word);
+    bool has_input = machine.registers_read || machine.has_used_frame || machine.has_loaded;
+    if (storage.is_value && !is_register)
+        storage.place = has_input ? ompdr_place_computed : ompdr_place_constant;
     storage.registers = machine.has_loaded ? 0 : machine.registers_read;
     return storage;
 }
@@ -166,5 +170,8 @@ struct storage locate_storage(const struct frame_context *context, Dwarf_Attribu
     size_t count;
     if (dwarf_getlocation_addr(attribute, context->address, &operations, &count, 1) != 1)
         return (struct storage){0};
-    return evaluate_expression(context, operations, count);
+    struct storage storage = evaluate_expression(context, operations, count);
+    /* This call takes only a place that holds everywhere. */
+    storage.moves = dwarf_getlocation(attribute, &operations, &count) != 0;
+    return storage;
 }

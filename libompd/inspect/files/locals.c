@@ -53,16 +53,16 @@ static ompdr_scalar_t scalar_kind(Dwarf_Die *type)
 static struct storage storage_of(const struct frame_context *context, Dwarf_Die *variable)
 {
     Dwarf_Attribute attribute;
-    Dwarf_Sword constant;
     if (dwarf_attr(variable, DW_AT_location, &attribute))
         return locate_storage(context, &attribute);
     if (!dwarf_attr(variable, DW_AT_const_value, &attribute))
         return (struct storage){0};
     /* Only this form has a sign. Compilers use the others for values that need none. */
-    struct storage storage = {.is_value = true};
-    if (dwarf_whatform(&attribute) == DW_FORM_sdata && dwarf_formsdata(&attribute, &constant) == 0)
-        return (struct storage){.is_known = true, .is_value = true, .word = (uint64_t)constant};
-    storage.is_known = dwarf_formudata(&attribute, &storage.word) == 0;
+    struct storage storage = {.is_value = true, .place = ompdr_place_constant};
+    if (dwarf_whatform(&attribute) == DW_FORM_sdata)
+        storage.is_known = dwarf_formsdata(&attribute, (Dwarf_Sword *)&storage.word) == 0;
+    else
+        storage.is_known = dwarf_formudata(&attribute, &storage.word) == 0;
     return storage;
 }
 
@@ -94,6 +94,8 @@ static void read_value(const struct frame_context *context, Dwarf_Die *variable,
     struct storage storage = storage_of(context, variable);
     Dwarf_Die type = *variable;
     Dwarf_Word size;
+    local->place = storage.place;
+    local->moves = storage.moves;
     if (!follow_type(&type))
         return;
     int tag = dwarf_tag(&type);

@@ -17,7 +17,10 @@ struct storage {
     bool is_known;
     bool is_value; /* `word` is the variable's value, rather than its address */
     uint64_t word;
-    uint32_t registers; /* see ompdr_local_t */
+    /* These are as in ompdr_local_t. */
+    uint32_t registers;
+    ompdr_place_t place;
+    bool moves;
 };
 
 /* expressions.c */

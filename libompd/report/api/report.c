@@ -66,6 +66,12 @@ void ompdr_capture_locals(ompdr_t *report)
     read_variables(report->capture);
 }
 
+void ompdr_find_misplaced(ompdr_t *report, uint64_t address, uint64_t frame_pointer,
+                          ompdr_local_t *locals, size_t count)
+{
+    find_misplaced(report->capture, address, frame_pointer, locals, count);
+}
+
 void ompdr_add_problem(ompdr_t *report, const char *problem)
 {
     snapshot_add_problem(&report->snapshot, "%s", problem);

@@ -123,7 +123,7 @@ struct known_code {
     struct table places, modules_by_base;
     VECTOR(struct captured_place *) listed_places;
     VECTOR(struct module *) modules;
-    struct table loop_code, sources; /* see loops.h */
+    struct table loop_code, sources, inductions; /* see loops.h */
     struct stripped_runtime stripped_runtime;
     struct table routines;      /* by address */
     struct table routines_read; /* the modules, by base, whose entry points are among them */
@@ -301,6 +301,8 @@ uint64_t lock_identity(const struct thread *thread, enum wait_kind kind, uint64_
 /* loops.c and locals.c */
 void read_loops(struct capture *capture);
 void read_variables(struct capture *capture);
+void find_misplaced(struct capture *capture, uint64_t address, uint64_t frame_pointer,
+                    ompdr_local_t *locals, size_t count);
 
 /* rank.c */
 void read_rank(struct capture *capture);

@@ -6,6 +6,7 @@
  * of that number tells where it is. */
 #include "report/capture/loops.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* The first copies lie within this many bytes. A task's private variables are elsewhere. */
@@ -35,6 +36,13 @@ local_list private_copies(struct capture *capture, local_list locals, const ompd
     return copies;
 }
 
+static int highest_first(const void *one, const void *other)
+{
+    uint64_t first = (*(ompdr_local_t *const *)one)->address;
+    uint64_t second = (*(ompdr_local_t *const *)other)->address;
+    return (first < second) - (first > second);
+}
+
 /* Clang fills the frame downwards. It makes the first copies before the later of two variables of
  * its own, and all other private variables after it. Optimized code keeps `.omp.iv` out of memory,
  * and has one copy. */
@@ -48,6 +56,8 @@ local_list first_copies(struct capture *capture, local_list locals, const ompdr_
     EACH (copy, copies)
         if (lowest && copy->address > lowest && copy->address - lowest < REACH)
             PUSH(ARENA(capture), first, copy);
+    if (first.count)
+        qsort(first.items, first.count, sizeof(ompdr_local_t *), highest_first);
     return first;
 }
 
@@ -62,15 +72,15 @@ static uint64_t slot_of(const struct cpu *cpu, const struct instruction *instruc
 }
 
 /* They are stored after a load of the iteration's number, with no branch between. */
-static bool find_slots(struct capture *capture, const struct frame *frame, uint64_t frame_pointer,
-                       uint64_t number, uint64_t *slots, size_t count)
+static bool find_slots(struct capture *capture, const struct code_frame *frame, uint64_t number,
+                       uint64_t *slots, size_t count)
 {
     step_list steps = function_steps(&capture->code, frame->place->function);
     bool has_loaded = false;
     size_t found = 0;
     for (size_t i = 1; i < steps.count && found < count; i++) {
         const struct instruction *instruction = &steps.items[i].instruction;
-        uint64_t slot = slot_of(capture->code.cpu, instruction, frame_pointer);
+        uint64_t slot = slot_of(capture->code.cpu, instruction, frame->frame_pointer);
         if (instruction->flow != FLOW_ON) {
             has_loaded = false;
             found = 0;
@@ -86,21 +96,20 @@ static bool find_slots(struct capture *capture, const struct frame *frame, uint6
     return found == count;
 }
 
-void correct_counters(struct capture *capture, const struct thread *thread, size_t frame,
-                      local_list locals)
+void correct_counters(struct capture *capture, const struct code_frame *frame, local_list locals)
 {
     EACH (number, locals) {
         if (!number->address || strcmp(number->name, ".omp.iv") != 0)
             continue;
         local_list counters = first_copies(capture, locals, number);
-        uint64_t *slots = NEW(ARENA(capture), uint64_t, counters.count), frame_pointer;
-        bool are_found = counters.count && capture->code.cpu &&
-                         frame_register(capture, thread, frame, capture->code.cpu->frame_pointer,
-                                        &frame_pointer) &&
-                         find_slots(capture, &thread->frames.items[frame], frame_pointer,
-                                    number->address, slots, counters.count);
-        EACH (counter, counters)
-            counter->is_known &=
-                are_found && memory_read(capture, slots[counter_at], counter->size, &counter->bits);
+        uint64_t *slots = NEW(ARENA(capture), uint64_t, counters.count);
+        bool are_found = counters.count && capture->code.cpu && frame->frame_pointer &&
+                         find_slots(capture, frame, number->address, slots, counters.count);
+        EACH (counter, counters) {
+            counter->true_address = are_found ? slots[counter_at] : 0;
+            counter->is_misplaced = true;
+            counter->is_known &= are_found && memory_read(capture, counter->true_address,
+                                                          counter->size, &counter->bits);
+        }
     }
 }

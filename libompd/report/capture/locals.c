@@ -8,6 +8,17 @@
 /* Of a deeper stack, only this many frames at each end get their variables. */
 enum { FRAMES_AT_EACH_END = 256 };
 
+static struct code_frame code_frame_of(struct capture *capture, const struct thread *thread,
+                                       size_t index)
+{
+    const struct cpu *cpu = capture->code.cpu;
+    struct code_frame frame = {thread->frames.items[index].place, thread->frames.items[index].sp,
+                               0};
+    if (!cpu || !frame_register(capture, thread, index, cpu->frame_pointer, &frame.frame_pointer))
+        frame.frame_pointer = 0;
+    return frame;
+}
+
 local_list frame_locals(struct capture *capture, const struct thread *thread, size_t index)
 {
     const struct frame *frame = &thread->frames.items[index];
@@ -24,8 +35,19 @@ local_list frame_locals(struct capture *capture, const struct thread *thread, si
         local->is_known &= local->size > 0 && local->size <= sizeof local->bits;
         PUSH(ARENA(capture), locals, local);
     }
-    correct_counters(capture, thread, index, locals);
+    struct code_frame code_frame = code_frame_of(capture, thread, index);
+    correct_counters(capture, &code_frame, locals);
     return locals;
+}
+
+void find_misplaced(struct capture *capture, uint64_t address, uint64_t frame_pointer,
+                    ompdr_local_t *locals, size_t count)
+{
+    const struct code_frame frame = {place_at(capture, address), .frame_pointer = frame_pointer};
+    local_list list = {0};
+    for (size_t i = 0; i < count; i++)
+        PUSH(ARENA(capture), list, &locals[i]);
+    correct_counters(capture, &frame, list);
 }
 
 bool is_users_variable(const ompdr_local_t *local)
@@ -120,6 +142,8 @@ static void read_frame_variables(struct capture *capture, struct thread *thread,
     size_t count = frame->place->locations.count;
     if (!locals.count || may_be_in_prologue(capture, frame))
         return;
+    struct code_frame code_frame = code_frame_of(capture, thread, index);
+    doubt_values(capture, &code_frame, locals);
     frame->variables = NEW(ARENA(capture), value_list, count);
     EACH (local, locals) {
         if ((size_t)local->call >= count || !is_users_variable(local) || is_hidden(locals, local) ||

@@ -2,13 +2,10 @@
  * needs no debug information. */
 #include "report/capture/loops.h"
 
-#include <stdlib.h>
-
 /* Bits, so that those which several paths come to can be joined. */
 enum landmark { NO_LANDMARK = 0, NEXT_CHUNK = 1, STATIC_END = 2, OUTSIDE = 4 };
 
-/* The name of the runtime's routine that an instruction calls or jumps to, or null. */
-static const char *routine_name(struct capture *capture, const struct instruction *instruction)
+const char *called_routine(struct capture *capture, const struct instruction *instruction)
 {
     if (instruction->flow != FLOW_CALL || !is_fixed(instruction->operand))
         return NULL;
@@ -29,26 +26,12 @@ static enum landmark landmark_of(struct capture *capture, const struct instructi
                                           "__kmpc_dispatch_init_*",
                                           "__kmpc_for_static_init_*",
                                           NULL};
-    const char *name = routine_name(capture, instruction);
+    const char *name = called_routine(capture, instruction);
     if (matches_any(name, next_chunk))
         return NEXT_CHUNK;
     if (matches_any(name, static_end))
         return STATIC_END;
     return matches_any(name, outside) || instruction->flow == FLOW_END ? OUTSIDE : NO_LANDMARK;
-}
-
-static int compare_address(const void *address, const void *step)
-{
-    const struct instruction *instruction = &((const struct step *)step)->instruction;
-    uint64_t wanted = *(const uint64_t *)address;
-    return (wanted >= instruction->address + instruction->size) - (wanted < instruction->address);
-}
-
-size_t step_holding(step_list steps, uint64_t address)
-{
-    const struct step *step =
-        bsearch(&address, steps.items, steps.count, sizeof *steps.items, compare_address);
-    return step ? (size_t)(step - steps.items) : steps.count;
 }
 
 static bool goes_on(struct capture *capture, const struct instruction *instruction)
@@ -138,7 +121,7 @@ const struct loop_code *loop_code_at(struct capture *capture, const struct frame
     step_list steps = function_steps(&capture->code, place->function);
     for (size_t i = 0; i < steps.count; i++) {
         const struct instruction *call = &steps.items[i].instruction;
-        const char *name = routine_name(capture, call);
+        const char *name = called_routine(capture, call);
         if (matches_any(name, clang_calls)) {
             *code = (struct loop_code){.sharing_call = call->address};
             break;
@@ -161,7 +144,7 @@ bool has_gcc_worksharing(struct capture *capture, uint64_t function)
                                         "omp_get_num_threads", NULL};
     step_list steps = function_steps(&capture->code, function);
     for (size_t i = 0; i < steps.count; i++)
-        if (matches_any(routine_name(capture, &steps.items[i].instruction), calls))
+        if (matches_any(called_routine(capture, &steps.items[i].instruction), calls))
             return true;
     return false;
 }

@@ -57,11 +57,20 @@ static ompdr_local_t *find_index(const struct search *search, local_list locals,
     return innermost;
 }
 
-/* GCC may describe an index by a register that only has its first value. */
+/* A compiler may describe an index by a register that only has its first value. */
 static bool stands_still(const struct search *search, const ompdr_local_t *index)
 {
     uint32_t changing = search->code->changing;
     return index->registers && changing && !(index->registers & changing);
+}
+
+/* A constant is the index's first value. Clang's formulas may be a step behind, or lack a factor.
+ */
+static bool is_described_well(const struct search *search, const ompdr_local_t *index)
+{
+    if (index->place == ompdr_place_constant || stands_still(search, index))
+        return false;
+    return index->place == ompdr_place_stored || search->code->is_from_gcc;
 }
 
 /* Some of the indices would pass for all, so it takes either all or none. */
@@ -69,8 +78,9 @@ static void set_iteration(const struct search *search, local_list indices)
 {
     value_list values = {0};
     EACH (index, indices) {
-        if (!index || stands_still(search, index))
+        if (!index)
             return;
+        index->is_known &= is_described_well(search, index);
         /* An outer index of a collapsed loop is advanced only now and then. */
         if (search->code->is_from_gcc && indices.count == 1)
             recover_advanced_index(search->capture, search->thread, search->index, index);
@@ -80,6 +90,25 @@ static void set_iteration(const struct search *search, local_list indices)
         PUSH(ARENA(search->capture), values, value);
     }
     search->thread->iteration = values;
+}
+
+/* Optimized code is more to be trusted than its debug information. */
+static bool set_derived_iteration(const struct search *search, const struct source_loop *loop,
+                                  local_list indices)
+{
+    if (indices.count != 1)
+        return false;
+    /* The debug information may lack the index altogether. One that starts at a number is one. */
+    ompdr_local_t assumed = {.name = loop->indices.items[0],
+                             .kind = loop->knows_first ? ompdr_scalar_signed : ompdr_not_scalar,
+                             .size = sizeof(int64_t)};
+    ompdr_local_t *index = indices.items[0] ? indices.items[0] : &assumed;
+    bool is_unoptimized = index->is_known && index->address && !index->moves;
+    if (is_unoptimized ||
+        !derive_index(search->capture, search->thread, search->index, loop, index))
+        return false;
+    PUSH(ARENA(search->capture), search->thread->iteration, value_of(search->capture, index));
+    return true;
 }
 
 static void read_awaited(const struct search *search, const struct source *source, int line)
@@ -112,11 +141,14 @@ static bool read_by_source(const struct search *search, const struct source *sou
 {
     struct source_line now = search->place->locations.items[location].source;
     const struct source_loop *loop = source_loop_at(source, now.line);
+    int call = (int)(search->place->locations.count - 1 - location);
     if (!loop || now.line < loop->header)
+        return false;
+    /* The preprocessor can make a loop seem to go on into later functions. */
+    if (call == 0 && opening_line(search->capture, search->place->function).line > loop->header)
         return false;
     struct thread *thread = search->thread;
     local_list locals = frame_locals(search->capture, thread, search->index), indices = {0};
-    int call = (int)(search->place->locations.count - 1 - location);
     for (size_t i = 0; i < loop->indices.count; i++)
         PUSH(ARENA(search->capture), indices,
              find_index(search, locals, call, loop, loop->indices.items[i]));
@@ -125,7 +157,7 @@ static bool read_by_source(const struct search *search, const struct source *sou
                       .schedule = loop->schedule,
                       .chunk = loop->chunk,
                       .has_one_chunk_each = loop->schedule == STATIC_SCHEDULE && !loop->has_chunk};
-    if (is_in_body(search, loop->header, now.line))
+    if (!set_derived_iteration(search, loop, indices) && is_in_body(search, loop->header, now.line))
         set_iteration(search, indices);
     read_awaited(search, source, now.line);
     return true;

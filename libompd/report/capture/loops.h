@@ -6,6 +6,12 @@
 
 typedef VECTOR(ompdr_local_t *) local_list;
 
+/* As much of a frame as it takes to check its variables against its code. */
+struct code_frame {
+    const struct place *place;
+    uint64_t sp, frame_pointer; /* the latter is 0 if it is not known */
+};
+
 /* locals.c */
 
 /* Outermost first. Empty if the frame has no debug information, or is not certain. */
@@ -21,18 +27,30 @@ struct named_value *value_of(struct capture *capture, const ompdr_local_t *local
 local_list private_copies(struct capture *capture, local_list locals, const ompdr_local_t *mark);
 /* Those of them that are known to be the loop's counters, in the order of the loops. */
 local_list first_copies(struct capture *capture, local_list locals, const ompdr_local_t *mark);
-void correct_counters(struct capture *capture, const struct thread *thread, size_t frame,
-                      local_list locals);
+/* Gives those their true addresses and values, or else makes them unknown. */
+void correct_counters(struct capture *capture, const struct code_frame *frame, local_list locals);
+
+/* doubts.c */
+
+/* Makes unknown the values that may be wrong. */
+void doubt_values(struct capture *capture, const struct code_frame *frame, local_list locals);
 
 /* advanced_index.c */
 
 void recover_advanced_index(struct capture *capture, const struct thread *thread,
                             size_t frame_index, ompdr_local_t *index);
 
+/* derived_index.c */
+
+struct source_loop;
+/* Sets the value of the loop's only index, if the code tells it. */
+bool derive_index(struct capture *capture, const struct thread *thread, size_t frame_index,
+                  const struct source_loop *loop, ompdr_local_t *index);
+
 /* loop_code.c */
 
-/* The index of the instruction that holds the address; past the end if there is none. */
-size_t step_holding(step_list steps, uint64_t address);
+/* The name of the runtime's routine that an instruction calls, or null. */
+const char *called_routine(struct capture *capture, const struct instruction *instruction);
 
 /* What the code says of one place in a function. */
 struct loop_code {

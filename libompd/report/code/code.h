@@ -56,6 +56,7 @@ void code_clear(struct code *code);
 bool decode(struct code *code, uint64_t address, struct instruction *instruction);
 bool decode_effect(struct code *code, uint64_t address, struct instruction *instruction,
                    struct effect *effect);
+bool decode_arithmetic(struct code *code, uint64_t address, struct arithmetic *arithmetic);
 /* The call that returns to `address`, or null. */
 const struct instruction *call_before(struct code *code, uint64_t address);
 bool evaluate(struct code *code, const struct constants *constants, struct operand operand,
@@ -170,6 +171,8 @@ typedef VECTOR(struct step) step_list;
 
 /* The instructions of the function that starts there. */
 step_list function_steps(struct code *code, uint64_t start);
+/* The index of the instruction that holds the address; past the end if there is none. */
+size_t step_holding(step_list steps, uint64_t address);
 /* Null if the instruction cannot be reached. */
 const struct flow_state *flow_at(struct code *code, uint64_t address);
 /* The routine's naming argument: 0 if it has none, UNKNOWN_OBJECT if it is no constant. */

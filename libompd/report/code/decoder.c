@@ -87,6 +87,16 @@ bool decode_effect(struct code *code, uint64_t address, struct instruction *inst
     return true;
 }
 
+bool decode_arithmetic(struct code *code, uint64_t address, struct arithmetic *arithmetic)
+{
+    const struct instruction_set *set = instruction_set_of(code->cpu);
+    struct instruction instruction;
+    if (!set->describe_arithmetic || !decode(code, address, &instruction))
+        return false;
+    set->describe_arithmetic(code->decoder->decoded, arithmetic);
+    return true;
+}
+
 /* Decoding that starts amid an instruction falls into step within a few. */
 static bool decode_before(struct code *code, uint64_t address, struct instruction *instruction)
 {

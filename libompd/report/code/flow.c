@@ -97,6 +97,22 @@ step_list function_steps(struct code *code, uint64_t start)
     return function_at(code, start)->steps;
 }
 
+static int compare_address(const void *address, const void *step)
+{
+    const struct instruction *instruction = &((const struct step *)step)->instruction;
+    uint64_t wanted = *(const uint64_t *)address;
+    return (wanted >= instruction->address + instruction->size) - (wanted < instruction->address);
+}
+
+size_t step_holding(step_list steps, uint64_t address)
+{
+    if (!steps.count)
+        return 0;
+    const struct step *step =
+        bsearch(&address, steps.items, steps.count, sizeof *steps.items, compare_address);
+    return step ? (size_t)(step - steps.items) : steps.count;
+}
+
 uint64_t flow_argument(const struct code *code, const struct flow_state *state,
                        const struct routine *routine)
 {

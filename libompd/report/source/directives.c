@@ -1,6 +1,6 @@
 /* Finds the worksharing loops of a source file: their indices, and the lines that they span. What
  * macros hide is not found. */
-#include "report/source/source.h"
+#include "report/source/walking.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -11,39 +11,11 @@
 
 enum { MAX_FILE_SIZE = 8 << 20, MAX_NESTING = 64, MAX_LOOPS = 4096 };
 
-static bool is(const struct token *token, const char *text)
-{
-    return strcmp(token->text, text) == 0;
-}
-
-static bool is_name(const struct token *token)
-{
-    return isalpha((unsigned char)*token->text) || *token->text == '_';
-}
-
-/* It stays at the end of the file. */
-static const struct token *after(const struct token *token)
-{
-    return *token->text ? token + 1 : token;
-}
-
 static const struct token *directive_end(const struct token *token)
 {
     do
         token++;
     while (token->in_directive && !token->starts_statement);
-    return token;
-}
-
-/* The token after this one or, if it is a bracket that opens, after the one that closes it. */
-static const struct token *after_group(const struct token *token)
-{
-    for (int depth = 0; *token->text; token++) {
-        depth += strchr("({[", *token->text) != NULL;
-        depth -= strchr(")}]", *token->text) != NULL;
-        if (depth <= 0)
-            return token + 1;
-    }
     return token;
 }
 
@@ -168,7 +140,7 @@ static void read_loop(struct arena *arena, struct source *source, const struct t
                       bool is_fortran)
 {
     struct source_loop *loop = NEW(arena, struct source_loop, 1);
-    const struct token *first = directive_end(directive), *header = first, *index;
+    const struct token *first = directive_end(directive), *header = first, *index = NULL;
     const struct token *collapse = find_word(directive, "collapse");
     const struct token *schedule = find_word(directive, "schedule");
     size_t count = collapse ? last_number(collapse) : 1;
@@ -179,17 +151,25 @@ static void read_loop(struct arena *arena, struct source *source, const struct t
         PUSH(arena, loop->indices, arena_text(arena, index->text));
         loop->header = index->line;
     }
-    if (!count)
+    if (!index)
         return;
+    /* The head that is in force may be any of those up to the body. */
+    for (const struct token *token = index; token->has_alternative; token++)
+        loop->header = token[1].line - !token[1].has_alternative;
     const struct token *end =
         is_fortran ? after_fortran_loop(first, 0) : after_c_statement(first, 0);
     loop->directive = directive->line;
     loop->last = end[-1].line;
+    PUSH(arena, source->loops, loop);
+    if (directive->has_alternative)
+        return;
     if (schedule)
         read_schedule(schedule, loop);
     else
         loop->schedule = STATIC_SCHEDULE; /* It is the default of GCC and of Clang. */
-    PUSH(arena, source->loops, loop);
+    /* A team of a league has only a part of the iterations. */
+    if (count == 1 && !index->has_alternative && !find_word(directive, "distribute"))
+        (is_fortran ? read_fortran_range : read_c_range)(index, loop);
 }
 
 static void read_sink(struct arena *arena, struct source *source, const struct token *directive)

@@ -11,6 +11,7 @@ struct token {
     int line;
     bool starts_statement; /* of Fortran, or a directive of either language */
     bool in_directive;     /* after `#pragma omp` or `!$omp`, which themselves are left out */
+    bool has_alternative;  /* the preprocessor may have taken other tokens in its place */
 };
 
 struct token_list {
@@ -24,6 +25,9 @@ struct source_loop {
     enum schedule schedule; /* unknown if it is left to the runtime */
     bool has_chunk;
     size_t chunk; /* 0 unless it is a number */
+    /* Of the only index, where these are plain numbers. `step` is 0 if it is not. */
+    int64_t first, step;
+    bool knows_first;
 };
 
 /* `depend(sink: name + offset, ...)`. */
@@ -41,6 +45,10 @@ struct source {
 /* tokens.c */
 struct token_list tokenize_c(struct arena *arena, const char *text);
 struct token_list tokenize_fortran(struct arena *arena, const char *text, bool has_fixed_form);
+
+/* ranges.c: `index` is the token of the index in the loop's head. */
+void read_c_range(const struct token *index, struct source_loop *loop);
+void read_fortran_range(const struct token *index, struct source_loop *loop);
 
 /* directives.c */
 /* Null if the file cannot be read, or has changed since `built_file` was written. */

@@ -4,13 +4,16 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { CONTINUATION_COLUMN = 5 };
+enum { CONTINUATION_COLUMN = 5, MAX_CONDITIONALS = 64 };
 
 struct scanner {
     struct arena *arena;
     const char *at;
     struct token next; /* all but the text of the next token */
     struct token_list tokens;
+    /* For each `#if` that is open, the first token of its present branch. */
+    size_t branches[MAX_CONDITIONALS], depth;
+    size_t skipped_depth; /* of the `#if` whose other branches are being left out, or 0 */
 };
 
 static size_t word_length(const char *text)
@@ -38,13 +41,15 @@ static void take_token(struct scanner *scanner, bool is_fortran)
     const char *at = scanner->at;
     size_t length = strchr("\"'", *at) ? literal_length(at, !is_fortran) : word_length(at);
     length += length == 0;
+    scanner->at += length;
+    if (scanner->skipped_depth)
+        return;
     char *text = memcpy(arena_alloc(scanner->arena, length + 1), at, length);
     for (size_t i = 0; is_fortran && i < length; i++)
         text[i] = (char)tolower((unsigned char)text[i]);
     scanner->next.text = text;
     PUSH(scanner->arena, scanner->tokens, scanner->next);
     scanner->next.starts_statement = false;
-    scanner->at += length;
 }
 
 /* Moves to the end of the text if `end` is null. */
@@ -62,6 +67,50 @@ static bool skip_word(struct scanner *scanner, const char *word)
     if (is_next)
         scanner->at = at + strlen(word);
     return is_next;
+}
+
+/* Whether the tokens from `first` on are whole statements. */
+static bool are_whole_statements(struct token_list tokens, size_t first)
+{
+    int depth = 0;
+    if (first == tokens.count)
+        return true;
+    for (size_t i = first; i < tokens.count; i++)
+        depth += (strchr("({[", *tokens.items[i].text) != NULL) -
+                 (strchr(")}]", *tokens.items[i].text) != NULL);
+    return depth == 0 && strchr(";}", *tokens.items[tokens.count - 1].text);
+}
+
+/* Branches that hold parts of statements, such as two heads for one loop, cannot be read one after
+ * the other. Only the first of those is kept. */
+static void begin_other_branch(struct scanner *scanner)
+{
+    if (!scanner->depth || scanner->depth > MAX_CONDITIONALS || scanner->skipped_depth)
+        return;
+    size_t *first = &scanner->branches[scanner->depth - 1];
+    if (!are_whole_statements(scanner->tokens, *first)) {
+        scanner->skipped_depth = scanner->depth;
+        for (size_t i = *first; i < scanner->tokens.count; i++)
+            scanner->tokens.items[i].has_alternative = true;
+    }
+    *first = scanner->tokens.count;
+}
+
+/* For the line after a `#`. */
+static void follow_conditional(struct scanner *scanner)
+{
+    const char *word = scanner->at + strspn(scanner->at, " \t");
+    if (strncmp(word, "if", 2) == 0) {
+        if (scanner->depth < MAX_CONDITIONALS)
+            scanner->branches[scanner->depth] = scanner->tokens.count;
+        scanner->depth++;
+    } else if (strncmp(word, "el", 2) == 0) {
+        begin_other_branch(scanner);
+    } else if (strncmp(word, "endif", strlen("endif")) == 0 && scanner->depth) {
+        if (scanner->skipped_depth == scanner->depth)
+            scanner->skipped_depth = 0;
+        scanner->depth--;
+    }
 }
 
 static struct token_list finish(struct scanner *scanner)
@@ -86,6 +135,7 @@ struct token_list tokenize_c(struct arena *arena, const char *text)
             skip_to(&scanner, end ? end + 2 : NULL);
         } else if (*at == '#' && !is_for_preprocessor) {
             scanner.at++;
+            follow_conditional(&scanner);
             scanner.next.in_directive = skip_word(&scanner, "pragma") && skip_word(&scanner, "omp");
             scanner.next.starts_statement = scanner.next.in_directive;
             is_for_preprocessor = !scanner.next.in_directive;
