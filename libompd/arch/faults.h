@@ -5,7 +5,7 @@
 
 #include "arch/cpu.h"
 
-enum { SIGNAL_FRAME_WORDS = 80, LONGEST_INSTRUCTION = 16 };
+enum { SIGNAL_FRAME_WORDS = 142, LONGEST_INSTRUCTION = 16 };
 
 /* The kernel's own account of why it has interrupted a thread. */
 struct hardware_fault {
@@ -17,6 +17,9 @@ struct hardware_fault {
 /* A signal frame is what the kernel puts on a stack before it calls a handler. It starts at the
  * stack pointer with which the handler returns. */
 struct fault_forms {
+    size_t frame_size; /* of the part that is read */
+    /* The two instructions that a handler returns to, if no unwind table describes them; else 0. */
+    uint64_t signal_return_code;
     /* These are indices of the frame's words. */
     int siginfo_word, pc_word;
     uint8_t register_words[CPU_REGISTERS];

@@ -106,7 +106,7 @@ def test_cause(build, scenario, cause, words, crash):
 @pytest.mark.parametrize(
     "scenario, cause, words",
     [
-        pytest.param("null_pointer", "memory", "SIGSEGV on address 0x0 in store", marks=on_x86),
+        ("null_pointer", "memory", "SIGSEGV on address 0x0 in store"),
         pytest.param("division", "arithmetic", "SIGFPE in divide", marks=on_x86),
         ("assertion", "abort", "SIGABRT in check_result.*result == 42"),
     ],
@@ -282,7 +282,6 @@ def test_fortran_that_is_killed_from_outside_its_namespace(launch):
     check_straggler(program)
 
 
-@on_x86
 @pytest.mark.parametrize("build", OPTIMIZED, ids=str)
 def test_a_thread_that_is_stuck_in_its_handler_has_crashed(build, start):
     program = start(build, "crashes.c", "null_pointer", HANDLER="blocks")

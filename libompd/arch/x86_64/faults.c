@@ -66,6 +66,7 @@ static bool is_integer_division(const uint8_t *code)
 }
 
 const struct fault_forms faults_x86_64 = {
+    .frame_size = SIGINFO_WORD * sizeof(uint64_t) + sizeof(siginfo_t),
     .siginfo_word = SIGINFO_WORD,
     .pc_word = RIP_WORD,
     .register_words = {[R8] = 5,

@@ -87,6 +87,7 @@ bool step_by_search(struct image *image, struct cursor *cursor)
         struct cursor found;
         if (!image_read_cached(image, slot, sizeof word, &word))
             return false;
+        word = without_signature(image->cpu, word);
         if (!call_before(image, word)->is_call || !frame_above(image, slot, word, &found))
             continue;
         enum agreement agreement = check_call(image, cursor, &found);

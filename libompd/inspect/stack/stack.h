@@ -23,6 +23,13 @@ static inline uint64_t cursor_address(const struct cursor *cursor)
     return cursor->registers.pc - !cursor->interrupted;
 }
 
+/* AArch64 may sign a return address in its upper bits. */
+static inline uint64_t without_signature(const struct cpu *cpu, uint64_t address)
+{
+    const uint64_t address_bits = ((uint64_t)1 << 48) - 1;
+    return cpu->link_register == CPU_NONE ? address : address & address_bits;
+}
+
 /* The registers that calls preserve, in the order of their numbers. */
 struct saved_registers {
     uint32_t known;

@@ -1,4 +1,5 @@
 /* One step from a frame to its caller, and how the start of a thread is known. */
+#include "arch/faults.h"
 #include "inspect/stack/stack.h"
 
 #include <string.h>
@@ -38,6 +39,26 @@ static bool is_in_clone(struct image *image, const struct cursor *cursor)
     return false;
 }
 
+/* Whether a handler returns here, on a processor whose tables do not say so. */
+static bool is_signal_return_code(struct image *image, uint64_t pc)
+{
+    uint64_t code, expected = fault_forms_of(image->cpu)->signal_return_code;
+    return expected && image_read_cached(image, pc, sizeof code, &code) && code == expected;
+}
+
+static bool step_from_signal_frame(struct image *image, struct cursor *cursor)
+{
+    const struct fault_forms *forms = fault_forms_of(image->cpu);
+    uint64_t frame[SIGNAL_FRAME_WORDS];
+    if (!image_read(image, cursor_sp(image, cursor), forms->frame_size, frame))
+        return false;
+    for (int number = 0; number < image->cpu->register_count; number++)
+        register_set(&cursor->registers, number, frame[forms->register_words[number]]);
+    cursor->registers.pc = frame[forms->pc_word];
+    cursor->interrupted = true;
+    return true;
+}
+
 static bool is_plausible(struct image *image, const struct cursor *callee,
                          const struct cursor *caller)
 {
@@ -53,7 +74,7 @@ static bool is_plausible(struct image *image, const struct cursor *callee,
     bool cannot_be_checked = module && !module_file(module);
     return cannot_be_checked || call_before(image, pc)->is_call ||
            rule_at(image, pc - 1)->is_signal_return || starts_fiber(image, caller) ||
-           pc - image->vdso < PAGE;
+           is_signal_return_code(image, pc);
 }
 
 /* For a frame that has put nothing on the stack. */
@@ -66,7 +87,7 @@ static bool step_from_leaf(struct image *image, struct cursor *cursor)
         return false;
     cursor->interrupted = false;
     if (cpu->link_register != CPU_NONE) {
-        registers->pc = registers->values[cpu->link_register];
+        registers->pc = without_signature(cpu, registers->values[cpu->link_register]);
         return register_is_known(registers, cpu->link_register);
     }
     register_set(registers, cpu->stack_pointer, sp + sizeof registers->pc);
@@ -93,7 +114,7 @@ static bool step_from_invoker(struct image *image, struct cursor *cursor)
     register_set(registers, first_preserved + 1, words[1]);
     register_set(registers, cpu->frame_pointer, record[0]);
     register_set(registers, cpu->stack_pointer, frame + sizeof words);
-    registers->pc = record[1];
+    registers->pc = without_signature(cpu, record[1]);
     return true;
 }
 
@@ -136,6 +157,8 @@ enum step step_to_caller(struct image *image, struct cursor *cursor)
 {
     uint64_t address = cursor_address(cursor);
     const struct unwind_rule *rule = rule_at(image, address);
+    if (is_signal_return_code(image, cursor->registers.pc))
+        return try_step(image, cursor, step_from_signal_frame) ? STEPPED : STUCK;
     if (rule->is_outermost || starts_fiber(image, cursor))
         return AT_START;
     if ((!rule->exists || rule->is_as_on_entry) && try_step(image, cursor, step_from_invoker))

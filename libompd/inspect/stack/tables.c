@@ -7,9 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* AArch64 may sign a return address in the bits above these. */
-static const uint64_t address_mask = ((uint64_t)1 << 48) - 1;
-
 static Dwarf_Frame *find_row(Dwarf_CFI *table, Dwarf_Addr address)
 {
     Dwarf_Frame *row;
@@ -134,8 +131,7 @@ bool step_by_table(struct image *image, struct cursor *cursor)
         return false;
     if (!rule->is_signal_return)
         caller.known &= cpu->preserved | 1U << cpu->stack_pointer;
-    if (cpu->link_register != CPU_NONE)
-        caller.pc &= address_mask;
+    caller.pc = without_signature(cpu, caller.pc);
     cursor->registers = caller;
     cursor->interrupted = rule->is_signal_return;
     return true;

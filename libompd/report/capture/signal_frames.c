@@ -123,6 +123,9 @@ static struct hardware_fault confirmed_fault(struct capture *capture, const stru
     const struct fault_forms *forms = fault_forms_of(capture->code.cpu);
     struct hardware_fault found = forms->read_fault(frame);
     int last_signal = capture->stop.given.signal;
+    /* A system call does not fault, so the frame tells of an earlier signal. */
+    if (!forms->notes_every_fault && is_in_system_call(&capture->code, fault_frame(fault)->pc))
+        return (struct hardware_fault){0};
     if (found.signal == SIGFPE && last_signal != SIGFPE && !is_at_integer_division(capture, fault))
         found.signal = 0;
     /* An access past the end of a mapped file is a page fault too. */
@@ -131,8 +134,7 @@ static struct hardware_fault confirmed_fault(struct capture *capture, const stru
     if (!found.signal && is_at_trap(capture, fault))
         found.signal = SIGTRAP;
     /* Nobody ends a program that hangs with such a signal, so that is the likelier story. */
-    if (!found.signal && !forms->notes_every_fault && is_sent_by_hardware(last_signal) &&
-        !is_in_system_call(&capture->code, fault_frame(fault)->pc))
+    if (!found.signal && !forms->notes_every_fault && is_sent_by_hardware(last_signal))
         found.signal = last_signal;
     return found;
 }
@@ -164,7 +166,7 @@ static bool read_frame_at(struct capture *capture, struct fault *fault, uint64_t
     const struct cpu *cpu = capture->code.cpu;
     const struct fault_forms *forms = fault_forms_of(cpu);
     uint64_t frame[SIGNAL_FRAME_WORDS];
-    if (!memory_read(capture, address, sizeof frame, frame) ||
+    if (!memory_read(capture, address, forms->frame_size, frame) ||
         frame[forms->pc_word] != fault_frame(fault)->pc ||
         frame[forms->register_words[cpu->stack_pointer]] != fault_frame(fault)->sp)
         return false;
