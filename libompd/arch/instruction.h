@@ -32,11 +32,12 @@ struct instruction {
     struct operand accessed; /* the memory that it loads or stores */
     uint32_t read, written;  /* a bit for each general register */
     bool loads, stores;
+    bool clears;   /* it sets a register to 0 by an idiom that has no `destination` */
     bool computes; /* it writes a vector or floating-point register */
     uint8_t size, flow;
     int8_t destination;
-    bool is_sum;    /* it adds or subtracts; only told on x86-64 */
-    int32_t addend; /* the constant that it adds to a register, or 0; likewise */
+    bool is_sum;    /* it adds or subtracts */
+    int32_t addend; /* the constant that it adds to a register, or 0 */
 };
 
 struct instruction_set {

@@ -25,13 +25,16 @@ static struct operand convert(const cs_arm64_op *operand)
 {
     if (operand->type == ARM64_OP_IMM)
         return constant_operand((uint64_t)operand->imm << operand->shift.value);
+    if (operand->type == ARM64_OP_REG &&
+        (operand->reg == ARM64_REG_XZR || operand->reg == ARM64_REG_WZR))
+        return constant_operand(0);
     if (operand->type == ARM64_OP_REG)
         return register_operand(register_number(operand->reg), is_whole_register(operand->reg));
     return (struct operand){.known = operand->type == ARM64_OP_MEM &&
                                      operand->mem.index == ARM64_REG_INVALID,
                             .memory = true,
                             .base = (int8_t)register_number(operand->mem.base),
-                            .index = CPU_NONE,
+                            .index = (int8_t)register_number(operand->mem.index),
                             .offset = (uint64_t)(int64_t)operand->mem.disp};
 }
 
@@ -94,31 +97,58 @@ static void note_access(const cs_insn *decoded, struct instruction *instruction)
     }
 }
 
-static void simplify(const cs_insn *decoded, struct instruction *instruction)
+static void note_sum(const cs_insn *decoded, struct instruction *instruction)
+{
+    const cs_arm64 *detail = &decoded->detail->arm64;
+    const cs_arm64_op *operands = detail->operands;
+    instruction->is_sum = decoded->id == ARM64_INS_ADD || decoded->id == ARM64_INS_SUB;
+    if (!instruction->is_sum || detail->op_count != 3 || operands[2].type != ARM64_OP_IMM ||
+        operands[0].reg != operands[1].reg)
+        return;
+    int32_t constant = (int32_t)convert(&operands[2]).offset;
+    instruction->addend = decoded->id == ARM64_INS_ADD ? constant : -constant;
+}
+
+/* Notes what a general register gets, if an operand can say it. */
+static void note_move(const cs_insn *decoded, struct instruction *instruction)
 {
     const cs_arm64 *detail = &decoded->detail->arm64;
     const cs_arm64_op *operands = detail->operands;
     unsigned id = decoded->id;
+    if (detail->op_count < 2 || operands[0].type != ARM64_OP_REG ||
+        register_number(operands[0].reg) == CPU_NONE)
+        return;
+    bool moves =
+        id == ARM64_INS_ADR || id == ARM64_INS_ADRP || id == ARM64_INS_MOV || id == ARM64_INS_MOVZ;
+    bool loads = (id == ARM64_INS_LDR || id == ARM64_INS_LDUR) && operands[1].type == ARM64_OP_MEM;
+    bool adds = id == ARM64_INS_ADD && detail->op_count == 3 && operands[2].type == ARM64_OP_IMM;
+    if (!moves && !loads && !adds)
+        return;
+    struct operand value = convert(&operands[1]);
+    if (adds)
+        value.offset = convert(&operands[2]).offset;
+    /* Of the values that fill half a register, only a constant is followed. */
+    if (!is_whole_register(operands[0].reg) && is_direct(value))
+        value.offset = (uint32_t)value.offset;
+    else if (!is_whole_register(operands[0].reg))
+        value.known = false;
+    instruction->operand = value;
+    instruction->destination = (int8_t)register_number(operands[0].reg);
+}
+
+static void simplify(const cs_insn *decoded, struct instruction *instruction)
+{
+    const cs_arm64 *detail = &decoded->detail->arm64;
+    const cs_arm64_op *operands = detail->operands;
     instruction->flow = flow_of(decoded);
     note_access(decoded, instruction);
+    note_sum(decoded, instruction);
     if (instruction->flow == FLOW_CALL || instruction->flow == FLOW_JUMP ||
         instruction->flow == FLOW_BRANCH) {
         instruction->operand = convert(&operands[detail->op_count - 1]);
         return;
     }
-    if (detail->op_count < 2 || operands[0].type != ARM64_OP_REG ||
-        !is_whole_register(operands[0].reg))
-        return;
-    if (id == ARM64_INS_ADR || id == ARM64_INS_ADRP || id == ARM64_INS_MOV ||
-        (id == ARM64_INS_LDR && operands[1].type == ARM64_OP_MEM)) {
-        instruction->operand = convert(&operands[1]);
-    } else if (id == ARM64_INS_ADD && detail->op_count == 3 && operands[2].type == ARM64_OP_IMM) {
-        instruction->operand = convert(&operands[1]);
-        instruction->operand.offset = convert(&operands[2]).offset;
-    } else {
-        return;
-    }
-    instruction->destination = (int8_t)register_number(operands[0].reg);
+    note_move(decoded, instruction);
 }
 
 const struct instruction_set instructions_aarch64 = {

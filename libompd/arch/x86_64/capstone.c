@@ -93,8 +93,10 @@ static void note_access(const cs_insn *decoded, struct instruction *instruction)
     }
     /* This is how a register is cleared. */
     if (id == X86_INS_XOR && detail->operands[1].type == X86_OP_REG &&
-        detail->operands[0].reg == detail->operands[1].reg)
+        detail->operands[0].reg == detail->operands[1].reg) {
         instruction->read = 0;
+        instruction->clears = true;
+    }
 }
 
 static void simplify(const cs_insn *decoded, struct instruction *instruction)

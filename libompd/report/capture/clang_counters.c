@@ -63,12 +63,15 @@ local_list first_copies(struct capture *capture, local_list locals, const ompdr_
 
 /* The address in the frame that an instruction moves a value to or from, or 0. */
 static uint64_t slot_of(const struct cpu *cpu, const struct instruction *instruction,
-                        uint64_t frame_pointer)
+                        const struct code_frame *frame)
 {
     struct operand operand = instruction->accessed;
-    bool is_slot = (instruction->loads || instruction->stores) &&
-                   operand.base == cpu->frame_pointer && operand.index == CPU_NONE;
-    return is_slot ? frame_pointer + operand.offset : 0;
+    if (!(instruction->loads || instruction->stores) || operand.index != CPU_NONE)
+        return 0;
+    if (operand.base == cpu->frame_pointer)
+        return frame->frame_pointer + operand.offset;
+    /* On AArch64, Clang starts from whichever of the two is nearer. */
+    return operand.base == cpu->stack_pointer && frame->sp ? frame->sp + operand.offset : 0;
 }
 
 /* They are stored after a load of the iteration's number, with no branch between. */
@@ -80,7 +83,7 @@ static bool find_slots(struct capture *capture, const struct code_frame *frame, 
     size_t found = 0;
     for (size_t i = 1; i < steps.count && found < count; i++) {
         const struct instruction *instruction = &steps.items[i].instruction;
-        uint64_t slot = slot_of(capture->code.cpu, instruction, frame->frame_pointer);
+        uint64_t slot = slot_of(capture->code.cpu, instruction, frame);
         if (instruction->flow != FLOW_ON) {
             has_loaded = false;
             found = 0;

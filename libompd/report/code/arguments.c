@@ -56,11 +56,10 @@ struct argument_source find_argument_source(struct code *code, const struct inst
             break;
         if (!(setter->written >> number & 1))
             continue;
-        /* Only the instruction that clears a register writes it without reading any. */
+        if (setter->clears)
+            return (struct argument_source){ARGUMENT_CONSTANT, constant_operand(0)};
         if (setter->destination != number)
-            return (struct argument_source){setter->read || setter->loads ? ARGUMENT_LOST
-                                                                          : ARGUMENT_CONSTANT,
-                                            constant_operand(0)};
+            break;
         struct operand source = setter->loads ? setter->accessed : setter->operand;
         bool is_kept = source.base != CPU_NONE && source.index == CPU_NONE &&
                        (cpu_preserves(cpu, source.base) || source.base == cpu->stack_pointer) &&
