@@ -135,6 +135,19 @@ static bool stays_in_runtime(struct capture *capture, const struct place *callee
     return callee->function == target || (!calls_region && !is_called_by_programs(callee));
 }
 
+/* libomp calls GCC's regions through a wrapper. Where the wrapper's address has not been kept, it
+ * is known as a function of the runtime's own that calls the program through a pointer. */
+static bool is_wrapper(const struct search *search, size_t index)
+{
+    const struct place *place = search->frames[index].place;
+    if (index == 0 || place->owner != RUNTIME_CODE || is_called_by_programs(place) ||
+        routine_at(search->capture, place) ||
+        !pointer_call(search->capture, &search->frames[index]))
+        return false;
+    const struct place *callee = search->frames[index - 1].place;
+    return callee->owner != RUNTIME_CODE || routine_at(search->capture, callee);
+}
+
 /* Whether the program has entered these frames of the runtime for a target region. */
 static bool runs_target(const struct search *search, size_t index)
 {
@@ -158,7 +171,9 @@ static void examine_pointer_call(struct search *search, size_t index,
     uint64_t target = call_target(search, index, call);
     const struct place *called = target ? place_at(search->capture, target) : NULL;
     bool enters_program = called && !is_openmp_code(called);
-    if (!enters_program && stays_in_runtime(search->capture, callee, target, calls_region)) {
+    bool calls_wrapper = calls_region && !target && is_wrapper(search, index - 1);
+    if (calls_wrapper ||
+        (!enters_program && stays_in_runtime(search->capture, callee, target, calls_region))) {
         if (calls_region)
             search->wrappers_left = MAX_WRAPPERS;
         else if (search->wrappers_left > 0)
