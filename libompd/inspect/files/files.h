@@ -36,6 +36,9 @@ struct modules {
     struct arena arena;
     VECTOR(struct image_module) list;
     struct image_module *executable;
+    /* On AArch64 the kernel may put the vDSO between the loader's code and its data. The loader's
+     * `range` then ends there, and this is the part beyond. */
+    struct range loader_rest;
     VECTOR(const char *) problems;
     Dwfl *dwfl;
     Dwfl_Callbacks callbacks;

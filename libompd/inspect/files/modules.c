@@ -155,6 +155,8 @@ void modules_list(struct image *image)
         /* The user must hear of a wrong executable even if nothing of it is needed. */
         if (!list[i].entry || &list[i] == modules->executable)
             module_file(&list[i]);
+        if (list[i].range.start == image->interpreter && holds(list[i].range, image->vdso))
+            modules->loader_rest = (struct range){image->vdso + PAGE, list[i].range.end};
         /* A library that is mapped as plain data claims more addresses than it has. */
         if (i + 1 < count)
             list[i].range.end = smaller(list[i].range.end, list[i + 1].range.start);
@@ -177,6 +179,8 @@ void modules_close(struct image *image)
 
 struct image_module *module_holding(const struct image *image, uint64_t address)
 {
+    if (holds(image->modules->loader_rest, address))
+        address = image->interpreter;
     return HOLDING(image->modules->list, address);
 }
 
