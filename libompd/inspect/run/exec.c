@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -64,34 +65,61 @@ static bool has_lost_privileges(const char *link)
            getxattr(link, "security.capability", NULL, 0) > 0;
 }
 
-/* Makes the process, which has run nothing of its new program yet, call exec once more. */
-static void repeat_exec(int pid)
+/* The name that the process has given to exec, or 0. */
+static uint64_t executed_path(int pid)
 {
-#ifdef __x86_64__
-    /* mov $SYS_execve, %eax; syscall; hlt */
-    static const uint64_t call_execve = 0xf4050f0000003bb8;
     char text[PAGE];
-    uint64_t path = 0;
     size_t size = proc_read(pid, "auxv", text);
     for (size_t at = 0; at + sizeof(Elf64_auxv_t) <= size; at += sizeof(Elf64_auxv_t)) {
         Elf64_auxv_t entry;
         memcpy(&entry, text + at, sizeof entry);
         if (entry.a_type == AT_EXECFN)
-            path = entry.a_un.a_val;
+            return entry.a_un.a_val;
     }
-    struct user_regs_struct registers;
-    if (!path || ptrace(PTRACE_GETREGS, pid, NULL, &registers) != 0)
-        return;
-    /* The stack holds the count of arguments, the arguments, a null, then the environment. */
-    uint64_t count = (uint64_t)ptrace(PTRACE_PEEKDATA, pid, registers.rsp, NULL);
-    registers.rdi = path;
-    registers.rsi = registers.rsp + sizeof count;
-    registers.rdx = registers.rsi + (count + 1) * sizeof count;
-    if (ptrace(PTRACE_POKETEXT, pid, registers.rip, call_execve) == 0)
-        ptrace(PTRACE_SETREGS, pid, NULL, &registers);
+    return 0;
+}
+
+/* A new program's stack has the count of arguments, the arguments, a null, then the environment. */
+static uint64_t environment_above(int pid, uint64_t sp)
+{
+    uint64_t count = (uint64_t)ptrace(PTRACE_PEEKDATA, pid, sp, NULL);
+    return sp + (count + 2) * sizeof count;
+}
+
+/* Puts a call of execve where the process will start, and its arguments into the registers. */
+static bool plant_exec(int pid, uint64_t path, struct user_regs_struct *registers)
+{
+#ifdef __x86_64__
+    /* mov $SYS_execve, %eax; syscall; hlt */
+    static const uint64_t code = 0xf4050f0000003bb8;
+    registers->rdi = path;
+    registers->rsi = registers->rsp + sizeof(uint64_t);
+    registers->rdx = environment_above(pid, registers->rsp);
+    return ptrace(PTRACE_POKETEXT, pid, registers->rip, code) == 0;
 #else
-    (void)pid;
+    /* mov x0, x3; mov x8, #SYS_execve; svc #0; brk #0 */
+    static const uint64_t code[] = {0xd2801ba8aa0303e0, 0xd4200000d4000001};
+    /* The first exec has yet to put its result in x0. */
+    registers->regs[3] = path;
+    registers->regs[1] = registers->sp + sizeof(uint64_t);
+    registers->regs[2] = environment_above(pid, registers->sp);
+    return ptrace(PTRACE_POKETEXT, pid, registers->pc + sizeof *code, code[1]) == 0 &&
+           ptrace(PTRACE_POKETEXT, pid, registers->pc, code[0]) == 0;
 #endif
+}
+
+/* Makes the process, which has run nothing of its new program yet, call exec once more. */
+static void repeat_exec(int pid)
+{
+    struct user_regs_struct registers;
+    struct iovec set = {&registers, sizeof registers};
+    uint64_t path = executed_path(pid);
+    /* The registers of a 32-bit program take less room. */
+    if (!path || ptrace(PTRACE_GETREGSET, pid, NT_PRSTATUS, &set) != 0 ||
+        set.iov_len != sizeof registers)
+        return;
+    if (plant_exec(pid, path, &registers))
+        ptrace(PTRACE_SETREGSET, pid, NT_PRSTATUS, &set);
 }
 
 bool release_if_tracing_harms(int pid)

@@ -201,7 +201,8 @@ void resume_at_system_call(struct member *thread)
 
 #else
 
-/* AArch64 has overwritten the first argument with the result, so the call cannot start again. */
+/* AArch64 has overwritten the first argument with the result, so the call cannot start again. The
+ * kernel has a copy, but neither ptrace nor /proc can be relied on to show it at such a stop. */
 void resume_after_needless_stop(struct member *thread)
 {
     (void)thread;
