@@ -76,7 +76,7 @@ test-portable: portable conda
 	@tests/setup/roots $(BUILD)/portable
 	unshare --mount env PYTHONPATH=tests/system $(PYTEST:tests/system=tests/portable) -n 0
 
-# Too slow for CI. It runs the inspector and the agent on an emulated AArch64 machine.
+# Too slow for CI. It runs the system tests on an emulated AArch64 machine.
 ARM_ROOT := $(abspath $(BUILD))/aarch64/root
 ARM_LIBRARIES := $(ARM_ROOT)/usr/lib/aarch64-linux-gnu:$(ARM_ROOT)/lib/aarch64-linux-gnu
 .PHONY: cross-aarch64
@@ -86,10 +86,15 @@ cross-aarch64:
 	@+$(BUILD_QUIETLY) all BUILD=$(BUILD)/aarch64 CC=aarch64-linux-gnu-gcc CPPFLAGS="-idirafter $(ARM_ROOT)/usr/include" \
 		LDFLAGS="-L$(ARM_ROOT)/usr/lib/aarch64-linux-gnu -Wl,-rpath-link,$(ARM_LIBRARIES) --sysroot=$(ARM_ROOT)"
 
+# Signed return addresses halve the emulator's speed, so only the first machine has them.
+EMULATE = BUILD=$(BUILD) PYTHONPATH=tests/system $(PYTHON) tests/aarch64/machine.py
+EMULATED_PYTEST = env PYTHONPATH=tests/aarch64:tests/system python3 -m pytest -q -c tests/pytest.ini
 test-aarch64: all cross-aarch64
 	@$(NEED) test
-	@$(FETCH) aarch64
-	PYTHONPATH=tests/system $(PYTEST:tests/system=tests/aarch64) -n 0
+	$(EMULATE) max,pauth-impdef=on,sve-max-vq=2 $(EMULATED_PYTEST) tests/aarch64
+	$(EMULATE) neoverse-n1 $(EMULATED_PYTEST) -p emulated $(PYTEST_FLAGS) tests/system \
+		--support-table=$(BUILD)/aarch64/support.md
+	@grep '^|' $(BUILD)/aarch64/support.md
 
 fuzz:
 	@$(NEED) test

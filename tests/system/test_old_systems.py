@@ -1,4 +1,4 @@
-"""The build with the oldest compiler and libraries that the manual allows, glibc 2.17 among them."""
+"""The build with the oldest compiler and libraries that the manual allows, such as glibc 2.17."""
 
 import subprocess
 

@@ -25,7 +25,7 @@ themselves, and every answer is compared with that record.
 - `libomp` and `libgomp` are the system's, on Debian 12: libomp 14 and libgomp 12, both stripped.
   Debian's other versions are stripped too.
 - The AArch64 rows are Debian's libomp 19 and libgomp 12, under qemu-user with gdb-multiarch.
-  `make test-aarch64` runs a few more cases with the inspector, which are not counted here.
+  `make test-aarch64` prints rows of its own, for the inspector on an emulated AArch64 kernel.
 
 """
 HEADINGS = """Runtime, Compiler, Setting, Scenes, Facts, Wrong, Shape unknown, -O0, -O2, \
