@@ -71,6 +71,12 @@ struct effect describe_x86_64_effect(const cs_insn *decoded)
         return (struct effect){SUBTRACTS, none, first, second, true, NO_CONDITION};
     case X86_INS_SUB:
         return (struct effect){SUBTRACTS, first, first, second, true, NO_CONDITION};
+    /* These leave the carry flag alone, so no compiler tests it after them. */
+    case X86_INS_DEC:
+    case X86_INS_INC:
+        second = (struct value_place){VALUE_CONSTANT, sizeof(uint64_t),
+                                      .constant = decoded->id == X86_INS_DEC ? 1 : UINT64_MAX};
+        return (struct effect){SUBTRACTS, first, first, second, true, NO_CONDITION};
     case X86_INS_TEST:
         return (struct effect){ANDS, none, first, second, true, NO_CONDITION};
     case X86_INS_AND:

@@ -284,6 +284,21 @@ static enum state infer_unread_state(struct capture *capture, struct thread *thr
     return form->state;
 }
 
+/* For a region that has left no frame, only the runtime's memory can show the wait at its end. */
+static bool read_erased_barrier(struct capture *capture, struct thread *thread,
+                                const struct runtime_call *call)
+{
+    struct wait before = thread->wait;
+    if (!thread->is_asleep || thread->member->region->level == 0)
+        return false;
+    thread->wait = (struct wait){0};
+    read_runtime_wait(capture, thread, call, true);
+    if (thread->wait.blocked && thread->wait.certainty == EXACT)
+        return true;
+    thread->wait = before;
+    return false;
+}
+
 static enum state infer_state(struct capture *capture, struct thread *thread)
 {
     const struct scope *innermost = thread->scopes.items[0];
@@ -318,7 +333,9 @@ static enum state infer_state(struct capture *capture, struct thread *thread)
     /* Tail calls can erase a task that the call has run, and a region in that task. The thread
      * then waits in that region. So where stack and memory disagree, an awaited task must show. */
     bool is_elsewhere = member && thread->task == member->implicit && caller->task != thread->task;
-    return is_task_wait(kind) && is_elsewhere ? STATE_RUNTIME : state;
+    if (!is_task_wait(kind) || !is_elsewhere)
+        return state;
+    return read_erased_barrier(capture, thread, call) ? STATE_BARRIER : STATE_RUNTIME;
 }
 
 /* The agent names a lock by the program's variable, and a critical that has none by its own. */
