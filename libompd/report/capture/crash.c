@@ -182,13 +182,6 @@ static void read_cause(struct capture *capture, const struct fault *fault)
         crash->kind = CRASH_ABORT;
 }
 
-/* Where the stack does not show which function the runtime has called, its memory may. */
-static uint64_t function_of_scope(const struct scope *scope)
-{
-    uint64_t seen = captured_scope(scope)->entry;
-    return seen || !scope->task ? seen : task_entry(scope->task)->address;
-}
-
 static void find_whose_code(struct capture *capture, const struct thread *thread, size_t first)
 {
     struct crash *crash = &capture->snapshot->crash;
@@ -199,7 +192,7 @@ static void find_whose_code(struct capture *capture, const struct thread *thread
     const struct place *called = thread->frames.items[caller - (caller > first)].place;
     /* The function that has jumped from a construct to the C library has left no frame. */
     if (place->owner == RUNTIME_CODE && !is_runtimes_doing(thread, first))
-        place = place_at(capture, function_of_scope(thread->scopes.items[0]));
+        place = place_at(capture, captured_scope(thread->scopes.items[0])->entry);
     if (!place->module)
         return;
     crash->is_in_program = in_executable(place) && place->owner != RUNTIME_CODE ? YES : NO;

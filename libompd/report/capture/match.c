@@ -276,6 +276,21 @@ static struct view *innermost_view(const struct thread *thread)
     return view_of(thread);
 }
 
+/* A function that has ended in a jump leaves no frame, and on AArch64 libomp keeps no register with
+ * its address. Memory then tells which function it was, and so which jump. */
+static void name_frameless_scopes(struct capture *capture, const struct thread *thread)
+{
+    EACH (scope, thread->scopes) {
+        struct captured_scope *captured = captured_scope(scope);
+        if (captured->entry || captured->inline_site || scope->kind != SCOPE_REGION ||
+            !scope->task || task_entry(scope->task)->certainty != EXACT)
+            continue;
+        captured->entry = task_entry(scope->task)->address;
+        if (captured->call.routine && captured->call.caller == scope->end)
+            find_runtime_call(capture, scope);
+    }
+}
+
 void analyse_thread(struct capture *capture, struct thread *thread)
 {
     struct captured_thread *captured = captured_thread(thread);
@@ -291,6 +306,7 @@ void analyse_thread(struct capture *capture, struct thread *thread)
         if (view->members.count && capture->library.extended)
             match_view(capture, thread, view);
     match_set_aside(thread);
+    name_frameless_scopes(capture, thread);
     /* Matching may have corrected its current task. */
     if (captured->view)
         choose_view(thread, captured->view);
