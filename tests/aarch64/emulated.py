@@ -21,6 +21,7 @@ LEFT_OUT = {
         findings::test_hang*-debug-* findings::test_hang*libomp-gcc* findings::test_hang*-Os-*
         findings::test_hang*O0-[hs]* states::*-debug-* states::*libomp-gcc* states::*O0-[!a]*
         wait_kinds::*libomp-gcc*""",
+    "the program does not end on AArch64": "crashes::*bad_index*libomp*",
     "`run` cannot start an interrupted system call again on AArch64": """
         run::*timed_waits* run::*long_transfers*""",
 }

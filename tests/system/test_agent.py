@@ -1,5 +1,6 @@
 """The agent: its events as a third-party debugger sees them, and that programs run as before."""
 
+import platform
 import re
 import subprocess
 from collections import Counter, defaultdict
@@ -116,7 +117,10 @@ def test_the_exit_frame_is_the_one_that_called_the_task(build, source, scenario,
         frames = [frame for frame in thread["backtrace"] if not frame["inlined"]]
         caller = next(index for index, frame in enumerate(frames) if frame["runtime"])
         # Above a frame pointer is the address to which that frame returns.
-        returns_to = int.from_bytes(space.target.read(exit_frame + 8, 8), "little")
+        # libomp's invoker on AArch64 has two saved registers between them.
+        is_invoker = frames[caller]["function"] == "__kmp_invoke_microtask"
+        distance = 24 if is_invoker and platform.machine() == "aarch64" else 8
+        returns_to = int.from_bytes(space.target.read(exit_frame + distance, 8), "little")
         assert returns_to - int(frames[caller + 1]["address"], 16) in (0, 1)
 
 

@@ -32,7 +32,10 @@ def test_a_thread_that_is_left_asleep_has_the_stack_of_a_stopped_one(build, star
     program = start(build, "stacks.c", "reading")
     asleep = physical_stacks("-p", program.pid)
     stopped = physical_stacks("-p", program.stop().pid)
-    addresses = [re.findall(r"0x\w{12,}", str(each)) for each in (asleep, stopped)]
+    # AArch64's kernel moves a stopped thread back to its system call, to make it again.
+    first = int(platform.machine() == "aarch64")
+    compared = [[stack[first:] for stack in each] for each in (asleep, stopped)]
+    addresses = [re.findall(r"0x\w{12,}", str(each)) for each in compared]
     assert addresses[0] == addresses[1] and has(asleep[0], "main")
 
 
