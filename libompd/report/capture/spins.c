@@ -14,7 +14,10 @@ enum {
 static size_t spinning_frame(struct capture *capture, const struct thread *thread)
 {
     const struct frame *frames = thread->frames.items;
-    if (thread->frames.count < 2 || frames[0].place->owner != SYSTEM_CODE)
+    if (thread->frames.count < 2)
+        return 0;
+    /* The linker's stub on the way to the C library has no name. */
+    if (frames[0].place->owner != SYSTEM_CODE && frames[0].place->symbol)
         return 0;
     const struct instruction *call = call_before(&capture->code, frames[1].pc);
     return call && callee_of(&capture->code, call).routine->kind == CALL_YIELD;
