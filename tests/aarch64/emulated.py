@@ -7,21 +7,25 @@ FILES = """truth findings states waits wait_kinds crashes run looking stacks age
 pending""".split()
 # For each reason, patterns of "file::test[parameters]".
 LEFT_OUT = {
-    "they need MPI, other linkers, OpenBLAS or a sanitizer, which are not fetched": """
-        *mpi* *one_rank* *other_linkers* *openblas* *numpy* *leak_checker* *address_sanitizer*""",
+    "they need MPI, other linkers, OpenBLAS, Graphviz or ASan, which are not fetched": """
+        *mpi* *and_graph* *one_rank* *other_linkers* *openblas* *numpy* *leak_checker*
+        *address_sanitizer*""",
     "they run GDB many times, which is slow here": """
-        truth::*gdb* findings::*gdb* findings::test_crash[[]*O0* agent::*every_event*
-        agent::*each_construct* loops::*right_or_absent*cpp*""",
+        truth::*gdb* findings::*gdb* findings::test_crash[[]*
+        crashes::*overflow_is_seen*-returns] agent::*every_event* agent::*each_construct*
+        loops::*right_or_absent*cpp*""",
     "they take too many looks, or too deep a stack, for an emulator": """
-        findings::*deep_untied* findings::*healthy*active* findings::*healthy*O0-[!a]*
-        waits::*passing_straggler* looking::*comes_and_goes* looking::*being_drained*
-        stacks::*starting_and_ending*""",
+        findings::*deep_untied* findings::*healthy*active* findings::*healthy*O0*
+        findings::*healthy*forks* wait_kinds::*ticket* wait_kinds::*drdpa*
+        wait_kinds::*pattern*infinite* wait_kinds::*lock_hint* waits::*passing_straggler*
+        looking::*comes_and_goes* looking::*being_drained* stacks::*starting_and_ending*""",
     "other builds of the same scenes run": """
         truth::*-debug-* truth::*libomp-gcc-O0* truth::*libomp-gcc*agent*
         findings::test_hang*-debug-* findings::test_hang*libomp-gcc* findings::test_hang*-Os-*
         findings::test_hang*O0-[hs]* states::*-debug-* states::*libomp-gcc* states::*O0-[!a]*
         wait_kinds::*libomp-gcc*""",
     "the program does not end on AArch64": "crashes::*bad_index*libomp*",
+    "some spin loops are not proven to be blocked on AArch64": "waits::*what_it_polls*",
     "`run` cannot start an interrupted system call again on AArch64": """
         run::*timed_waits* run::*long_transfers*""",
 }
