@@ -29,6 +29,7 @@ struct cpu {
     int arguments[CPU_ARGUMENTS];
     uint32_t preserved; /* by calls; a bit for each register but the stack pointer */
 
+    int system_call_number; /* the register that has it */
     int system_call_arguments[CPU_ARGUMENTS];
     size_t system_call_size; /* of the instruction */
     size_t instruction_alignment;

@@ -172,3 +172,34 @@ SCENARIO(churn)
         pthread_join(thread, NULL);
     }
 }
+
+SCENARIO(doacross)
+{
+    start();
+    for (int round = 0;; round++) {
+#pragma omp parallel for ordered(1) schedule(static, 1) num_threads(2 + round % 3)
+        for (int i = 1; i < 12; i++) {
+#pragma omp ordered depend(sink : i - 1)
+            work(round % 300);
+#pragma omp ordered depend(source)
+        }
+    }
+}
+
+static void *work_in_a_team(void *unused)
+{
+#pragma omp parallel num_threads(2)
+    work(100);
+    return unused;
+}
+
+/* The thread that is joined is often just starting or ending. */
+SCENARIO(joins)
+{
+    start();
+    for (;;) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, work_in_a_team, NULL);
+        pthread_join(thread, NULL);
+    }
+}

@@ -12,6 +12,7 @@ critical_order critical_reentry critical_and_nest_lock barrier_in_critical barri
 mutex_order mutex_and_critical mutex_across_region taskwait_with_lock taskgroup_with_lock
 dependence_with_lock ordered_with_lock across_teams beside_a_busy_thread""".split()
 STALLS = "straggler primary_straggles skipped_barrier in_reduction copied_barrier".split()
+HEALTHY = "locks_and_barriers tasks forks outside_holder doacross joins".split()
 HANGS = {"hangs.c": DEADLOCKS, "stalls.c": STALLS}
 BUILDS = builds.on_every_layout(builds.optimized_too(BOTH)[1::2]) + BOTH
 BUILDS += [GCC.but(optimize="-Os", flags=("-fno-asynchronous-unwind-tables",))]
@@ -173,7 +174,7 @@ def test_a_crash_in_deep_untied_tasks_is_folded(build, launch):
 
 
 @pytest.mark.parametrize("policy", ["active", "passive"])
-@pytest.mark.parametrize("scenario", ["locks_and_barriers", "tasks", "forks", "outside_holder"])
+@pytest.mark.parametrize("scenario", HEALTHY)
 @pytest.mark.parametrize(
     "build", builds.optimized_too(BOTH) + [build.but(agent=True) for build in BOTH], ids=str
 )

@@ -14,6 +14,7 @@ const struct cpu cpu_aarch64 = {
     .link_register = LR,
     .arguments = {0, 1, 2, 3, 4, 5},
     .preserved = (1U << LR) - (1U << X19), /* x19 to x29 */
+    .system_call_number = 8,
     .system_call_arguments = {0, 1, 2, 3, 4, 5},
     .system_call_size = 4,
     .instruction_alignment = 4,

@@ -13,6 +13,7 @@ const struct cpu cpu_x86_64 = {
     .link_register = CPU_NONE,
     .arguments = {RDI, RSI, RDX, RCX, R8, R9},
     .preserved = 1U << RBX | 1U << RBP | 1U << R12 | 1U << R13 | 1U << R14 | 1U << R15,
+    .system_call_number = RAX,
     .system_call_arguments = {RDI, RSI, RDX, R10, R8, R9},
     .system_call_size = 2,
     .instruction_alignment = 1,

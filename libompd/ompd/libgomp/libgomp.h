@@ -8,7 +8,7 @@
 enum gomp_generation { GOMP_9, GOMP_11, GOMP_13, GOMP_GENERATIONS };
 
 struct gomp_layout {
-    struct shape thread, pool, team, barrier, task, icvs, queue, branch, share, doacross;
+    struct shape thread, pool, team, barrier, task, icvs, queue, branch, share;
 #define FIELD(structure, name, width, offset) struct field structure##_##name;
 #define OFFSET(name, offset) uint32_t name;
 #include "ompd/libgomp/fields.def"
@@ -161,8 +161,6 @@ ompd_rc_t gomp_describe_barrier(struct loaded_runtime *runtime, const struct gom
                                 const ompdx_wait_hint_t *hint, struct runtime_wait *wait);
 
 /* loops.c */
-ompd_rc_t gomp_describe_doacross(struct loaded_runtime *runtime, const struct gomp_place *place,
-                                 const ompdx_wait_hint_t *hint, struct runtime_wait *wait);
 ompd_rc_t gomp_thread_loop(struct loaded_runtime *runtime, const struct runtime_thread *thread,
                            bool is_inside, ompdx_loop_info_t *loop);
 

@@ -77,10 +77,9 @@ ompd_rc_t gomp_describe_wait(struct loaded_runtime *runtime, const struct runtim
     bool needs_team = is_barrier_state(hint->state) || hint->state == ompt_state_wait_ordered;
     if (!needs_team)
         return describe_lock(runtime, &place.region, hint, wait);
-    if (place.region.is_initial)
+    /* Only its registers say which iteration of a doacross loop a thread awaits. */
+    if (place.region.is_initial || hint->doacross)
         return ompd_rc_ok;
-    if (hint->doacross)
-        return gomp_describe_doacross(runtime, &place, hint, wait);
     return hint->state == ompt_state_wait_ordered
                ? describe_ordered(runtime, &place, hint, wait)
                : gomp_describe_barrier(runtime, &place, hint, wait);

@@ -281,6 +281,8 @@ bool read_mpi_wait(struct capture *capture, struct thread *thread);
 
 /* spins.c */
 void read_spin(struct capture *capture, struct thread *thread);
+/* For a wait in the runtime that is a bare loop: whether it is blocked, if that loop shows it. */
+void judge_by_spin(struct capture *capture, struct thread *thread);
 void read_fingerprints(struct capture *capture);
 
 /* gil.c: for a thread that waits for a condition variable. */

@@ -114,13 +114,17 @@ static bool is_service_thread(const struct capture *capture, const struct thread
         thread->lwp == capture->snapshot->process.pid)
         return false;
     const struct frame *start = starting_frame(thread);
-    return !start || keeps_own_threads(start->place);
+    /* A thread that is starting or ending has only the system's frames too, but does not wait. */
+    return start ? keeps_own_threads(start->place) : thread->wait.kind != WAIT_NONE;
 }
 
 void find_service_threads(struct capture *capture)
 {
     EACH (thread, capture->snapshot->threads)
         thread->is_service = is_service_thread(capture, thread);
+    EACH (thread, capture->snapshot->threads)
+        if (thread->wait.kind == WAIT_JOIN && thread->wait.owner)
+            thread->wait.owner->is_service = false;
 }
 
 /* Any thread can have taken a lock in a function that has returned. So it takes evidence to rule
@@ -129,7 +133,7 @@ static bool cannot_release_locks(struct capture *capture, const struct thread *t
 {
     if (thread->is_service)
         return true;
-    if (thread->stack_is_cut || thread->holds.count)
+    if (thread->stack_is_cut || thread->holds.count || !starting_frame(thread))
         return false;
     for (size_t index = 0; index < thread->frames.count; index++) {
         const struct place *place = thread->frames.items[index].place;

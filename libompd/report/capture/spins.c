@@ -40,19 +40,32 @@ static bool may_spin_for_long(const struct place *place)
     return place->owner != SYSTEM_CODE || matches_any(place->symbol, spin_locks);
 }
 
-void read_spin(struct capture *capture, struct thread *thread)
+static bool find_spin(struct capture *capture, const struct thread *thread, struct spin_loop *spin)
 {
     size_t frame = spinning_frame(capture, thread);
     uint64_t pc = thread->frames.items[frame].pc;
-    struct spin_loop spin;
     if (!may_spin_for_long(thread->frames.items[frame].place))
-        return;
-    if ((thread->is_asleep && frame == 0) || !find_spin_loop(&capture->code, pc, NULL, &spin))
-        return;
+        return false;
+    if ((thread->is_asleep && frame == 0) || !find_spin_loop(&capture->code, pc, NULL, spin))
+        return false;
     /* A debugger is slow to give registers, so they are read only now. */
     struct constants registers = registers_of(capture, thread, frame);
-    find_spin_loop(&capture->code, pc, &registers, &spin);
-    if (spin.outlook == LEAVES)
+    return find_spin_loop(&capture->code, pc, &registers, spin);
+}
+
+void judge_by_spin(struct capture *capture, struct thread *thread)
+{
+    struct spin_loop spin;
+    if (!find_spin(capture, thread, &spin) || spin.outlook == MAY_STAY)
+        return;
+    thread->wait.blocked = spin.outlook == STAYS;
+    thread->wait.certainty = INFERRED;
+}
+
+void read_spin(struct capture *capture, struct thread *thread)
+{
+    struct spin_loop spin;
+    if (!find_spin(capture, thread, &spin) || spin.outlook == LEAVES)
         return;
     thread->wait = (struct wait){.kind = WAIT_SPIN,
                                  .blocked = spin.outlook == STAYS,

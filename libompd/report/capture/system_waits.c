@@ -183,17 +183,31 @@ static const char *file_of(struct capture *capture, const struct thread *thread,
                 : arena_printf(ARENA(capture), "descriptor %d", (int)arguments[0]);
 }
 
-void read_system_wait(struct capture *capture, struct thread *thread)
+/* The system call by the kernel's word, or else by the code's. It is null if neither tells, and
+ * empty for one that is not listed. */
+static const char *call_of(struct capture *capture, const struct thread *thread, bool has_routine)
 {
     const ompdr_thread_facts_t *facts = &captured_thread(thread)->facts;
+    const struct cpu *cpu = capture->code.cpu;
+    const char *call = facts->in_system_call ? system_call_name(cpu, facts->system_call) : NULL;
+    /* A call that was resumed after a stop goes by another number, but keeps its arguments. */
+    if (facts->in_system_call && !is_named(call, "restart_syscall"))
+        return call ? call : "";
+    int number = has_routine ? -1 : system_call_at(&capture->code, thread->frames.items[0].pc);
+    if (number < 0)
+        return NULL;
+    call = system_call_name(cpu, number);
+    return call ? call : "";
+}
+
+void read_system_wait(struct capture *capture, struct thread *thread)
+{
     if (!thread->is_asleep)
         return;
-    const char *call =
-        facts->in_system_call ? system_call_name(capture->code.cpu, facts->system_call) : NULL;
     const char *routine = waiting_routine(capture, thread);
+    const char *call = call_of(capture, thread, routine);
     enum wait_kind called = kind_named(routine);
-    /* A call that was resumed after a stop goes by another number, but keeps its arguments. */
-    bool call_is_unknown = !facts->in_system_call || is_named(call, "restart_syscall");
+    bool call_is_unknown = !call;
     if (is_named(call, "futex") || (call_is_unknown && is_futex_kind(called))) {
         read_wait_for_thread(capture, thread, called);
         return;

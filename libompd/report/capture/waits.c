@@ -231,6 +231,8 @@ static enum state read_runtime_wait(struct capture *capture, struct thread *thre
     bool is_unnamed = call->instruction && call->routine->argument == ARGUMENT_NONE;
     if ((object && !wait->object) || is_unnamed)
         wait->object = object;
+    if (is_doacross && wait->certainty == UNKNOWN)
+        judge_by_spin(capture, thread);
     if (is_doacross) {
         wait->object = 0;
         wait->name = "depend(sink)";

@@ -31,6 +31,15 @@ const struct instruction *find_earlier_call(struct code *code, uint64_t address,
     return NULL;
 }
 
+static bool find_constant(struct code *code, uint64_t address, int number, uint64_t *value)
+{
+    const struct flow_state *state = flow_at(code, address);
+    if (!state || !(state->constants.known >> number & 1))
+        return false;
+    *value = state->constants.values[number];
+    return true;
+}
+
 static bool is_written_between(step_list steps, size_t first, uint64_t end, int number)
 {
     for (size_t i = first; i < steps.count && steps.items[i].instruction.address < end; i++)
@@ -44,10 +53,9 @@ struct argument_source find_argument_source(struct code *code, const struct inst
                                             int number, uint64_t later_call)
 {
     const struct cpu *cpu = code->cpu;
-    const struct flow_state *state = flow_at(code, call->address);
-    if (state && state->constants.known >> number & 1)
-        return (struct argument_source){ARGUMENT_CONSTANT,
-                                        constant_operand(state->constants.values[number])};
+    uint64_t constant;
+    if (find_constant(code, call->address, number, &constant))
+        return (struct argument_source){ARGUMENT_CONSTANT, constant_operand(constant)};
     step_list steps = steps_around(code, call->address);
     size_t index = index_of(steps, call->address);
     while (index < steps.count && index > 0 && !steps.items[index].starts_block) {
@@ -76,8 +84,17 @@ struct argument_source find_argument_source(struct code *code, const struct inst
 
 uint64_t constant_argument(struct code *code, const struct instruction *call, int index)
 {
-    const struct flow_state *state =
-        call && call->flow == FLOW_CALL ? flow_at(code, call->address) : NULL;
-    int number = code->cpu->arguments[index];
-    return state && state->constants.known >> number & 1 ? state->constants.values[number] : 0;
+    uint64_t value = 0;
+    if (call && call->flow == FLOW_CALL)
+        find_constant(code, call->address, code->cpu->arguments[index], &value);
+    return value;
+}
+
+int system_call_at(struct code *code, uint64_t pc)
+{
+    struct instruction next;
+    uint64_t number;
+    bool starts_again = decode(code, pc, &next) && next.flow == FLOW_SYSCALL;
+    uint64_t address = starts_again ? pc : pc - code->cpu->system_call_size;
+    return find_constant(code, address, code->cpu->system_call_number, &number) ? (int)number : -1;
 }

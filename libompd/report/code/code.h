@@ -122,6 +122,8 @@ struct argument_source find_argument_source(struct code *code, const struct inst
                                             int number, uint64_t later_call);
 /* 0 if the argument is no constant, or the instruction no call. `index` counts from 0. */
 uint64_t constant_argument(struct code *code, const struct instruction *call, int index);
+/* Of the system call that a thread at `pc` is in; -1 if the code does not make it a constant. */
+int system_call_at(struct code *code, uint64_t pc);
 /* The call of that kind that comes last before `address`, with no branch in between; or null. */
 const struct instruction *find_earlier_call(struct code *code, uint64_t address,
                                             enum call_kind kind);
