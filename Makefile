@@ -1,6 +1,6 @@
 # `make` builds and installs nothing else. README.md lists the targets.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g

@@ -44,17 +44,29 @@ def test_what_was_watched_is_saved_too(start, tmp_path):
     assert "Time in each region" in tools.run_inspector("-", input=text).stdout
 
 
+def is_within(part, whole, may_differ=()):
+    if isinstance(part, dict):
+        keys = part.keys() - may_differ
+        return all(is_within(part[key], whole[key], may_differ) for key in keys)
+    if isinstance(part, list):
+        return all(is_within(*pair, may_differ) for pair in zip(part, whole, strict=True))
+    return part == whole
+
+
+def test_reports_of_the_second_release_give_all_that_they_hold():
+    """They are of a loop, a short team, a join, a watch, a crash and a rank."""
+    path = SAVED / "0.2.0.jsonl"
+    again = tools.inspect("--json", path).splitlines()
+    for old, new in zip(path.read_text().splitlines(), again, strict=True):
+        old, new = json.loads(old), json.loads(new)
+        # A finding's words are made afresh from its facts, and may improve.
+        assert is_within(old.pop("findings"), new["findings"], may_differ=["message"])
+        assert is_within(old, new)
+
+
 def test_a_report_of_the_first_release_gives_all_that_it_holds():
     path = SAVED / "schema-1.json"
     old, new = json.loads(path.read_text()), tools.report_of(path)
-
-    def is_within(part, whole):
-        if isinstance(part, dict):
-            return all(is_within(value, whole[key]) for key, value in part.items())
-        if isinstance(part, list):
-            return all(is_within(*pair) for pair in zip(part, whole, strict=True))
-        return part == whole
-
     assert is_within(old, new)
     text = tools.inspect(path)
     assert "level 1, team of 8" in text and "transfer at bank.c:13" in text
