@@ -6,16 +6,9 @@
 #include <time.h>
 
 /* Looks may take this share of the time, which bounds what they cost the process. */
-static const double looking_share = 0.016;
+static const double looking_share = 0.012;
 /* It is no round number, so that it does not keep step with a program's own period. */
 static const double shortest_interval = 0.00737;
-
-static double seconds_on(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 static const char *look_at_time(struct look *look, double time)
 {
@@ -65,6 +58,7 @@ const char *watch_process(struct look *look, int pid, double seconds)
     if (problem || seconds == 0)
         return problem;
     look->cpu_quota = read_cpu_quota(pid);
+    look->image.live->samples_time = seconds > 0;
     look->history = ompdr_history_open(seconds > 0);
     if (seconds > 0)
         watch_for(look->history, look, seconds);

@@ -268,25 +268,30 @@ def watch():
         last = program.records("steps")[-1]
         return (last["steps"] - first["steps"]) / (last["seconds"] - first["seconds"]), result
 
-    for build in BOTH:
-        with running(build, "paces.c", "lopsided", variables={}) as program:
+    def watch_once(build, rounds):
+        """The pace alone and under watch, and the early thread's share of time at the barrier."""
+        with running(build, "paces.c", "lopsided", rounds, variables={}) as program:
             time.sleep(0.5)
-            alone, watched, shares = [], [], []
-            for _ in range(ROUNDS):
-                alone.append(steps_in(program, lambda: time.sleep(5))[0])
-                rate, report = steps_in(
-                    program, lambda: tools.report_of("--watch", 5, "-p", program.pid)
-                )
-                early = report["observation"]["regions"][0]["members"][0]
-                watched.append(rate)
-                shares.append(early["at_barriers"] / (early["at_barriers"] + early["working"]))
-        slowdown = statistics.median(alone) / statistics.median(watched) - 1
+            alone, _ = steps_in(program, lambda: time.sleep(5))
+            watched, report = steps_in(
+                program, lambda: tools.report_of("--watch", 15, "-p", program.pid)
+            )
+        early = report["observation"]["regions"][0]["members"][0]
+        return alone, watched, early["at_barriers"] / (early["at_barriers"] + early["working"])
+
+    for build in BOTH:
+        slowdowns = []
+        for rounds in (1_000_000, 100_000):
+            alone, watched, shares = zip(*(watch_once(build, rounds) for _ in range(3)))
+            slowdowns += [before / during - 1 for before, during in zip(alone, watched)]
+            error = statistics.median(abs(share - 2 / 3) for share in shares)
+            length = 1000 / statistics.median(alone)
+            what = f"--watch 15 on {build.kind}, regions of {length:.1f} ms: error in a share"
+            row(what, f"{error * 100:.1f} points", "", "", "5 points", error <= 0.05)
+        slowdown = statistics.median(slowdowns)
         row(
             f"--watch on {build.kind}: slowdown", f"{slowdown:+.1%}", "", "", "2%", slowdown <= 0.02
         )
-        error = statistics.median(abs(share - 2 / 3) for share in shares)
-        what = f"--watch 5 on {build.kind}: error in a barrier's share of two thirds"
-        row(what, f"{error * 100:.1f} points", "", "", "5 points", error <= 0.05)
 
 
 def large_looks():

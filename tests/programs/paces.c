@@ -33,11 +33,12 @@ __attribute__((noinline)) static void compute(int rounds)
 /* The same imbalance in computing, with the pace said often, so that a slowdown can be measured. */
 SCENARIO(lopsided)
 {
+    int rounds = argument(0, 100000);
     expect(1);
     arrive();
     for (int steps = 0;; steps++) {
 #pragma omp parallel num_threads(2)
-        compute(omp_get_thread_num() ? 300000 : 100000);
+        compute(omp_get_thread_num() ? 3 * rounds : rounds);
         if (steps % 20 == 0)
             say("\"steps\":%d,\"seconds\":%f", steps, omp_get_wtime());
     }

@@ -4,6 +4,8 @@
 
 #include "inspect/image.h"
 
+#include <time.h>
+
 /* What /proc says of a thread without stopping it. */
 enum activity {
     GONE,
@@ -49,6 +51,7 @@ struct live {
     int earlier_lwp;
     const uint64_t *earlier_kernel_set;
     double next_pause; /* if it is not 0, the next pause waits for this time of CLOCK_MONOTONIC */
+    bool samples_time; /* the pauses must not favour any state of the program */
     VECTOR(struct live_thread *) threads;
     struct table threads_by_lwp;
 
@@ -75,6 +78,7 @@ void live_close(struct live *live);
 size_t proc_read(int lwp, const char *name, char text[PAGE]);
 /* The value of a line in a thread's status, or an empty string. */
 const char *status_value(const char *status, const char *key);
+double seconds_on(clockid_t clock);
 int64_t milliseconds(void);
 void threads_find_new(struct image *image);
 void thread_read_status(struct live_thread *thread);

@@ -17,7 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MAX_LISTINGS = 100, MAX_ACTIONS = 8, POLL_MICROSECONDS = 20 };
+enum { MAX_LISTINGS = 100, MAX_ACTIONS = 8, MAX_TIMERS = 6, POLL_MICROSECONDS = 20 };
 
 /* How long to wait for threads to be quiet, before and during the pause, and then to stop. */
 enum { QUIET_MS = 100, PAUSED_QUIET_MS = 20, DISK_PATIENCE_MS = 100, PATIENCE_MS = 5000 };
@@ -147,8 +147,9 @@ static void hold_all(struct pause *pause)
         EACH (thread, live->threads)
             if (thread->activity != RUNNING)
                 hold(pause, thread);
-        EACH (thread, live->threads)
-            hold(pause, thread);
+        /* The first to stop seems late too often, so they take turns. */
+        for (size_t i = 0; i < live->threads.count; i++)
+            hold(pause, live->threads.items[(live->moment + i) % live->threads.count]);
         EACH (thread, live->threads)
             if (thread->hold == STOPPING)
                 await_stop(pause->image, thread, start);
@@ -185,15 +186,37 @@ static void disown_restless_threads(struct image *image)
     }
 }
 
-/* Where all processors are busy, a new thread gets one when the program yields it, as at a barrier,
- * and the program runs on meanwhile. So the pause follows at once on a timer, or barriers would be
- * seen too often. */
+static void sleep_until(double time)
+{
+    time_t seconds = (time_t)time;
+    struct timespec until = {seconds, (long)((time - (double)seconds) * 1e9)};
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+}
+
+/* While some threads are stopped and others run, those others may reach a barrier but cannot leave
+ * it. A rehearsal warms the caches, which halves that time. And a program may yield its processor
+ * to us at a barrier, so a timer that we have missed is set again. */
+static void await_fair_moment(struct live *live)
+{
+    static const double delay = 317e-6, tolerance = 50e-6;
+    EACH (thread, live->threads)
+        if (thread->activity == RUNNING)
+            thread_observe(thread);
+    for (int timers = 0; timers < MAX_TIMERS; timers++) {
+        double time = seconds_on(CLOCK_MONOTONIC) + delay;
+        sleep_until(time);
+        if (seconds_on(CLOCK_MONOTONIC) < time + tolerance)
+            return;
+    }
+}
+
+/* The tracing thread does the waiting, since a new thread may wait long for a processor. */
 static void await_time(struct live *live)
 {
-    time_t seconds = (time_t)live->next_pause;
-    struct timespec until = {seconds, (long)((live->next_pause - (double)seconds) * 1e9)};
-    if (seconds)
-        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+    if (live->next_pause > 0)
+        sleep_until(live->next_pause);
+    if (live->next_pause > 0 && live->samples_time)
+        await_fair_moment(live);
     live->next_pause = 0;
 }
 

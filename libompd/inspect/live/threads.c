@@ -29,11 +29,16 @@ const char *status_value(const char *status, const char *key)
     return line ? line + strlen(key) : "";
 }
 
-int64_t milliseconds(void)
+double seconds_on(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+int64_t milliseconds(void)
+{
+    return (int64_t)(seconds_on(CLOCK_MONOTONIC) * 1000);
 }
 
 /* Reads it whole, since the lists of groups and processors make it long on some machines. */
