@@ -25,7 +25,6 @@ LEFT_OUT = {
         findings::test_hang*O0-[hs]* states::*-debug-* states::*libomp-gcc* states::*O0-[!a]*
         wait_kinds::*libomp-gcc*""",
     "the program does not end on AArch64": "crashes::*bad_index*libomp*",
-    "some spin loops are not proven to be blocked on AArch64": "waits::*what_it_polls*",
     "`run` cannot start an interrupted system call again on AArch64": """
         run::*timed_waits* run::*long_transfers*""",
 }

@@ -89,11 +89,34 @@ static void note_access(const cs_insn *decoded, struct instruction *instruction)
         instruction->stores = strncmp(decoded->mnemonic, "st", 2) == 0;
         instruction->loads = !instruction->stores;
     }
-    /* Capstone takes a comparison's first operand for its destination. */
-    if (decoded->id == ARM64_INS_CMP || decoded->id == ARM64_INS_CMN ||
-        decoded->id == ARM64_INS_TST) {
+}
+
+/* Capstone takes a comparison's first operand for its destination, and has some instructions read
+ * a destination that they only write. */
+static void correct_registers(const cs_insn *decoded, struct instruction *instruction)
+{
+    const cs_arm64_op *operands = decoded->detail->arm64.operands;
+    switch (decoded->id) {
+    case ARM64_INS_CMP:
+    case ARM64_INS_CMN:
+    case ARM64_INS_TST:
         instruction->read |= instruction->written;
         instruction->written = 0;
+        break;
+    case ARM64_INS_MOVZ:
+    case ARM64_INS_MOVN:
+        instruction->read = 0;
+        break;
+    case ARM64_INS_SXTB:
+    case ARM64_INS_SXTH:
+    case ARM64_INS_SXTW:
+    case ARM64_INS_UXTB:
+    case ARM64_INS_UXTH:
+        if (register_number(operands[0].reg) != register_number(operands[1].reg))
+            instruction->read &= ~instruction->written;
+        break;
+    default:
+        break;
     }
 }
 
@@ -142,6 +165,7 @@ static void simplify(const cs_insn *decoded, struct instruction *instruction)
     const cs_arm64_op *operands = detail->operands;
     instruction->flow = flow_of(decoded);
     note_access(decoded, instruction);
+    correct_registers(decoded, instruction);
     note_sum(decoded, instruction);
     if (instruction->flow == FLOW_CALL || instruction->flow == FLOW_JUMP ||
         instruction->flow == FLOW_BRANCH) {

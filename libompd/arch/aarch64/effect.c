@@ -21,7 +21,7 @@ static struct value_place place_of(const cs_arm64_op *operand)
                                 is_narrow ? sizeof(uint32_t) : sizeof(uint64_t), .number = number};
 }
 
-/* The last letter of a load or a store tells a size that is not its register's. */
+/* The last letter of a load, a store or an extension tells a size that is not its register's. */
 static struct value_place memory_place(const char *mnemonic, struct value_place other)
 {
     static const char letters[] = "bhw";
@@ -57,6 +57,24 @@ static struct effect transfer_effect(const cs_insn *decoded, struct value_place 
     return effect;
 }
 
+/* Adding a constant sets the flags as subtracting its negative does. */
+static struct effect sum_effect(struct value_place target, struct value_place left,
+                                struct value_place right, bool sets_flags)
+{
+    if (right.kind != VALUE_CONSTANT || right.constant == 0)
+        return (struct effect){NOT_DESCRIBED, .condition = NO_CONDITION};
+    return (struct effect){SUBTRACTS,  target,      left, constant_place(-right.constant),
+                           sets_flags, NO_CONDITION};
+}
+
+static struct effect extension_effect(const char *mnemonic, struct value_place target,
+                                      struct value_place source)
+{
+    source.size = memory_place(mnemonic, source).size;
+    return (struct effect){mnemonic[0] == 's' ? EXTENDS_SIGN : COPIES, target, .right = source,
+                           .condition = NO_CONDITION};
+}
+
 struct effect describe_aarch64_effect(const cs_insn *decoded)
 {
     const cs_arm64 *detail = &decoded->detail->arm64;
@@ -83,9 +101,20 @@ struct effect describe_aarch64_effect(const cs_insn *decoded)
         return (struct effect){ANDS, none,  places[0],
                                bit,  false, decoded->id == ARM64_INS_TBZ ? IF_EQUAL : IF_NOT_EQUAL};
     case ARM64_INS_MOV:
+    case ARM64_INS_MOVZ:
         return (struct effect){COPIES, places[0], none, places[1], false, NO_CONDITION};
     case ARM64_INS_CMP:
         return (struct effect){SUBTRACTS, none, places[0], places[1], true, NO_CONDITION};
+    case ARM64_INS_CMN:
+        return sum_effect(none, places[0], places[1], true);
+    case ARM64_INS_ADD:
+        return sum_effect(places[0], places[1], places[2], sets_flags);
+    case ARM64_INS_SXTB:
+    case ARM64_INS_SXTH:
+    case ARM64_INS_SXTW:
+    case ARM64_INS_UXTB:
+    case ARM64_INS_UXTH:
+        return extension_effect(decoded->mnemonic, places[0], places[1]);
     case ARM64_INS_TST:
         return (struct effect){ANDS, none, places[0], places[1], true, NO_CONDITION};
     case ARM64_INS_SUB:
