@@ -15,6 +15,7 @@ LOOKS_AT_A_MOVING_PROGRAM = 5
 REGRESSIONS = {
     495: "chain_to_a_sleeper",
     595: "signal_that_never_comes",
+    613: "iteration_that_never_posts",
     721: "held_while_awaiting_a_task",
     1145: "iteration_that_never_posts",
     1161: "meeting_of_a_short_team",

@@ -180,12 +180,12 @@ static uint64_t lock_argument(struct capture *capture, const struct thread *thre
                : 0;
 }
 
-/* GCC passes the awaited iteration as numbers. libomp copies them to an array, and passes that on
- * to its routine for Clang. */
-static uint64_t copied_sink(struct capture *capture, const struct thread *thread, size_t caller)
+/* The awaited iteration is in an array in the frame that has called Clang's routine, so that call
+ * is never a tail call, even if its target is not known. For GCC's code, that frame is libomp's. */
+static uint64_t sink_in_frames(struct capture *capture, const struct thread *thread, size_t caller)
 {
     const struct frame *frames = thread->frames.items;
-    for (size_t outer = 1; outer < caller && outer < thread->frames.count; outer++) {
+    for (size_t outer = 1; outer <= caller && outer < thread->frames.count; outer++) {
         const struct routine *routine = routine_at(capture, frames[outer - 1].place);
         if (!routine || routine->kind != CALL_DOACROSS || routine->argument == ARGUMENT_NONE)
             continue;
@@ -219,7 +219,7 @@ static enum state read_runtime_wait(struct capture *capture, struct thread *thre
     wait->ends_region = is_at_end;
     bool is_doacross = form == &forms[CALL_DOACROSS];
     if (is_doacross && !object)
-        object = copied_sink(capture, thread, call->caller);
+        object = sink_in_frames(capture, thread, call->caller);
     if (form->hint && thread->member)
         ask_runtime(capture, thread, call,
                     (ompdx_wait_hint_t){.state = form->hint,

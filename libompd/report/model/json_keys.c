@@ -188,6 +188,9 @@ void thread_keys(struct fields fields, void *structure)
     tie_flag(fields, "service", &thread->is_service);
     tie_flag(fields, "stack_is_cut", &thread->stack_is_cut);
     tie_flag(fields, "cannot_release_locks", &thread->cannot_release_locks);
+    /* It follows from the other keys, so it is only written. */
+    bool unexplained = !is_reading(fields) && is_unexplained(thread);
+    tie_flag(fields, "unexplained", &unexplained);
     tie_list(fields, "holds", &thread->holds, sizeof(struct hold), hold_keys);
     tie_list(fields, "scopes", &thread->scopes, sizeof(struct scope), scope_keys);
 }

@@ -16,6 +16,17 @@ group_list group_threads(struct arena *arena, thread_list threads,
     return groups;
 }
 
+static bool leads_a_blocked_thread(const struct thread *thread)
+{
+    const struct region *region = thread->member->region;
+    for (int number = 1; number < region->size && region->members[0].thread == thread; number++) {
+        const struct thread *other = region->members[number].thread;
+        if (other && other->wait.blocked && !other->wait.ends_region)
+            return true;
+    }
+    return false;
+}
+
 bool is_unexplained(const struct thread *thread)
 {
     if (thread->progress == MOVING)
@@ -30,9 +41,11 @@ bool is_unexplained(const struct thread *thread)
                (!thread->wait.ends_region || has_lasted(thread));
     if (thread->is_openmp != YES || thread->state == STATE_IDLE)
         return false;
+    if (thread->state != STATE_RUNTIME || !thread->is_asleep || !thread->member)
+        return thread->state == STATE_UNKNOWN;
+    /* Threads sleep briefly while a team starts or ends. */
     bool is_at_edge = thread->scopes.count && thread->scopes.items[0]->edge != NO_EDGE;
-    return thread->state == STATE_UNKNOWN ||
-           (thread->state == STATE_RUNTIME && thread->is_asleep && thread->member && !is_at_edge);
+    return !is_at_edge || leads_a_blocked_thread(thread);
 }
 
 bool is_held_at_barrier(const struct member *member)

@@ -73,7 +73,8 @@ def named_by(finding, report):
 def is_declared_unexplained(records, report):
     """The report admits to a gap, or names a thread that waits for a lock of the cycle."""
     waiters = {record["lwp"] for record in records if "name" in record}
-    return bool(report["problems"]) or any(
+    has_gap = report["problems"] or any(each.get("unexplained") for each in report["threads"])
+    return bool(has_gap) or any(
         finding["kind"] in ("contention", "stall") and waiters & named_by(finding, report)
         for finding in report["findings"]
     )
