@@ -17,6 +17,7 @@ REGRESSIONS = {
     595: "signal_that_never_comes",
     613: "iteration_that_never_posts",
     721: "held_while_awaiting_a_task",
+    2117: "meeting_of_a_short_team",
     1145: "iteration_that_never_posts",
     1161: "meeting_of_a_short_team",
 }

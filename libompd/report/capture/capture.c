@@ -88,7 +88,7 @@ static void check_hidden_runtime(struct capture *capture)
 {
     const struct snapshot *snapshot = capture->snapshot;
     bool may_hide_one = false;
-    if (snapshot->runtimes.count || snapshot->threads.count < 2 || !has_extension(capture))
+    if (snapshot->runtimes.count || !has_extension(capture))
         return;
     EACH (thread, snapshot->threads) {
         const struct place *place = thread->frames.count ? thread->frames.items[0].place : NULL;
