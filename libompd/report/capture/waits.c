@@ -205,13 +205,17 @@ static bool is_really_critical(struct capture *capture, const struct runtime_cal
                         : wait->identity && runtime_of(place_at(capture, wait->identity)) >= 0;
 }
 
+static bool is_parked(struct capture *capture, const struct thread *thread)
+{
+    return thread->is_asleep || is_in_passive_loop(&capture->code, thread->frames.items[0].pc);
+}
+
 static enum state read_runtime_wait(struct capture *capture, struct thread *thread,
                                     const struct runtime_call *call, bool is_at_end)
 {
     const struct wait_form *form = &forms[is_at_end ? CALL_BARRIER : call->routine->kind];
     struct wait *wait = &thread->wait;
-    bool parked =
-        thread->is_asleep || is_in_passive_loop(&capture->code, thread->frames.items[0].pc);
+    bool parked = is_parked(capture, thread);
     if (!parked && is_lock_wait(form->kind))
         parked = is_between_tries(capture, thread, call->caller);
     uint64_t object = is_lock_wait(form->kind) ? lock_argument(capture, thread, call) : 0;
@@ -291,7 +295,7 @@ static bool read_erased_barrier(struct capture *capture, struct thread *thread,
                                 const struct runtime_call *call)
 {
     struct wait before = thread->wait;
-    if (!thread->is_asleep || thread->member->region->level == 0)
+    if (!is_parked(capture, thread) || thread->member->region->level == 0)
         return false;
     thread->wait = (struct wait){0};
     read_runtime_wait(capture, thread, call, true);
