@@ -42,7 +42,7 @@ $(call objects,$(filter-out $(CPU_SOURCES),$(REPORT_SOURCES) $(INSPECT_SOURCES) 
 $(CHECKED): libompd/packaging/requirements.h
 	@mkdir -p $(@D)
 	@$(CC) $(CPPFLAGS) $(CFLAGS) -E -o /dev/null $< && \
-		echo 'int main(void) { return 0; }' | $(CC) -xc - $(LDFLAGS) -o $@ $(REPORT_LIBS) $(INSPECT_LIBS) $(UNPACK_LIBS) || \
+		echo 'int main(void) { return 0; }' | $(CC) -xc - -xnone $(LDFLAGS) -o $@ $(REPORT_LIBS) $(INSPECT_LIBS) $(UNPACK_LIBS) || \
 		{ echo "docs/install.md lists the libraries, and tells how to get them without root." >&2; exit 1; }
 
 # Debuggers are given the agent's frame pointers.

@@ -1,6 +1,7 @@
 """Iterations are right or absent, and values are shown only on request."""
 
 import json
+import platform
 import os
 import shutil
 
@@ -56,7 +57,9 @@ def known_forms(program, report):
 def test_iterations_are_right_or_absent(build, source, start):
     program = start(build, source, "fortran_forms" if source.endswith(".f90") else "forms")
     known, forms = known_forms(program, tools.report_of("--watch", 0, "-p", program.pid))
-    assert known == forms if build.optimize == "-O0" else len(known) >= len(forms) / 2
+    # Only x86-64 code gives an index that the optimizer has replaced.
+    share = 1 / 2 if platform.machine() == "x86_64" else 1 / 3
+    assert known == forms if build.optimize == "-O0" else len(known) >= len(forms) * share
     in_gdb = tools.json_in(tools.attached(program, "ompd json")[0])
     assert known_forms(program, in_gdb)[0] >= known
 
