@@ -1,8 +1,8 @@
 """Iterations are right or absent, and values are shown only on request."""
 
 import json
-import platform
 import os
+import platform
 import shutil
 
 import pytest
