@@ -11,7 +11,12 @@ static bool diagnose_lost_team(struct diagnosis *diagnosis, struct region *regio
             PUSH(diagnosis->arena, left, member->thread);
     }
     /* The workers of a nested team may rightly end before its primary has left it. */
-    if (!any_lost || !left.count || region->level > 1)
+    if (!any_lost || region->level > 1)
+        return false;
+    /* Only the thread that has called fork goes on in the child, as its first. Any other team that
+     * seems to lack a member is one whose pool is just shrinking or growing. */
+    int pid = diagnosis->snapshot->process.pid;
+    if (left.count != 1 || (pid > 0 && left.items[0]->lwp != pid))
         return false;
     struct finding *finding = snapshot_add_finding(diagnosis->snapshot, FINDING_LOST_TEAM, EXACT);
     finding->region = region;
