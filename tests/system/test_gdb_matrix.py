@@ -57,7 +57,8 @@ def test_one_script_gives_the_same_facts_under_both_plugins():
             "directives": set(re.findall(r"stepping.c *:(\d+)", said["ompd parallel"])),
             "icvs": [icvs[name] for name in wanted.split()],
             # LLVM's plugin has a stray pointer of its own where the exit frame should be.
-            "task frames": re.findall(r"^0x\w+", said["ompd taskframes"], re.M),
+            # Any thread may run the task, so only the place in a page of its stack is the same.
+            "task frames": re.findall(r"^0x\w+(\w{3})\b", said["ompd taskframes"], re.M),
             "confirmations": [
                 re.findall(r"^\w+abled .*", said[command], re.M)
                 for command in ("ompd bt on", "ompd bt on continued", "ompd bt off")

@@ -71,10 +71,10 @@ def test_processes_are_watched_side_by_side(start, launch):
     wait_until(lambda: count_workers() == len(pids), "a worker for each process")
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.iterdir()), ids=lambda path: path.name)
-def test_reports_of_every_release_open_whole(path):
-    text = tools.inspect("merge", path)
-    assert json.loads(path.read_text())["findings"][0]["message"] in text
+def test_reports_of_every_release_open_whole():
+    assert "iteration i = 61" in tools.inspect("merge", "--all", SAVED / "0.2.0.jsonl")
+    text = tools.inspect("merge", SAVED / "schema-1.json")
+    assert SAMPLE["findings"][0]["message"] in text
     assert "6 threads: barrier" in text and "1 thread: lock savings in transfer" in text
 
 

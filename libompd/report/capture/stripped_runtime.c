@@ -115,10 +115,10 @@ static void add_function(struct capture *capture, struct stripped_runtime *runti
 /* A static C library is linked in after the runtime, and the code that calls main is its first. */
 static uint64_t find_static_libc(struct capture *capture, uint64_t worker)
 {
-    const struct thread *main = thread_by_lwp(capture->snapshot, capture->snapshot->process.pid);
-    if (!main || main->stack_is_cut || main->frames.count < START_UP)
+    const struct thread *first = thread_by_lwp(capture->snapshot, capture->snapshot->process.pid);
+    if (!first || first->stack_is_cut || first->frames.count < START_UP)
         return UINT64_MAX;
-    uint64_t caller = main->frames.items[main->frames.count - START_UP].place->function;
+    uint64_t caller = first->frames.items[first->frames.count - START_UP].place->function;
     return is_own_function(capture, caller) && caller > worker ? caller : UINT64_MAX;
 }
 
